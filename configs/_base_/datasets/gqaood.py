@@ -1,0 +1,1 @@
+dataset = dict(type="VQADataset", data_root="data/gqaood", protocol="gqaood")

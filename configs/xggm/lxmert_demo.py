@@ -1,0 +1,4 @@
+_base_ = "../baseline/lxmert_demo.py"
+
+model = dict(scheme=dict(type="XGGM", relations=dict(type="FeatureRelations")))
+custom_hooks = [dict(type="XGGMSwitchHook")]

@@ -1,0 +1,30 @@
+import pytest
+import torch
+
+from vqaood.apis.prepare import prepare_demo
+from vqaood.engine.distributed import World
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+def world(request):
+    return World(torch.device(request.param))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VQAOOD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def demo_root(tmp_path_factory):
+    """A small copy of the built-in data. Tests must not change it."""
+    root = tmp_path_factory.mktemp("demo")
+    prepare_demo(root, train_scenes=100, test_scenes=44)
+    return root

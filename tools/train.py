@@ -1,0 +1,24 @@
+"""Train a model, then test the checkpoint that the protocol selects."""
+
+from vqaood.apis.arguments import config_overrides, config_parser
+from vqaood.apis.config import load_config
+from vqaood.errors import errors_reported
+
+
+def main() -> None:
+    parser = config_parser(__doc__)
+    parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/<method>_<config name>")
+    parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    parser.add_argument("--resume", action="store_true", help="go on from the work dir's last.pth")
+    args = parser.parse_args()
+    with errors_reported():
+        flags = {"work_dir": args.work_dir, "randomness.seed": args.seed}
+        config = load_config(args.config, config_overrides(args, **flags))
+
+        from vqaood.apis.train import train  # Takes seconds, so it comes after the quick checks.
+
+        train(config, args.resume)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What the tools call. Only `train` and `test` import torch."""

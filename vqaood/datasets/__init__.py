@@ -1,0 +1,1 @@
+"""Feature stores, prepared questions and batches. Preparing data does not import torch."""

@@ -1,0 +1,78 @@
+"""A data set as columns on the device, from which batches are gathered whole."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vqaood.answers import credit
+from vqaood.datasets.dataset import VQADataset
+from vqaood.datasets.placement import FeatureBank, Placement
+from vqaood.datasets.tokenizers import Tokenizer
+from vqaood.questions import Questions
+from vqaood.structures import Batch, DataSpec
+
+
+def sparse_targets(questions: Questions, answers: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each question's listed answers and their soft scores, [questions, most answers], padded with score 0.
+
+    As in the published code, annotators' strings are matched to the list without normalising them.
+    """
+    index = {answer: number for number, answer in enumerate(answers)}
+    columns = questions.label_answers.map(lambda answer: index.get(answer, -1))
+    listed = columns >= 0
+    rows = questions.label_rows[listed]
+    slots = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    shape = (len(questions), slots.max(initial=0) + 1)
+    ids, scores = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+    ids[rows, slots] = columns[listed]
+    scores[rows, slots] = credit(questions.label_weights[listed], questions.annotators[rows])
+    return ids, scores
+
+
+class BatchSource:
+    """The questions of some splits, numbered from 0 in the data set's order, with their images."""
+
+    def __init__(
+        self,
+        dataset: VQADataset,
+        splits: list[str],
+        tokenizer: Tokenizer,
+        spec: DataSpec,
+        device: torch.device,
+        placement: Placement = "auto",
+    ) -> None:
+        self.questions, self.device = dataset.subset(splits), device
+        texts = self.questions.texts
+        tokens = tokenizer(texts.names, spec.vocabulary)
+        self.cut_questions = int(tokens.cut[texts.codes].sum())
+        self._lengths = (tokens.ids != spec.pad_id).sum(1)[texts.codes]
+        self._tokens = self.to_device(tokens.ids[texts.codes])
+
+        store = dataset.store
+        used, self._images = np.unique(dataset.image_rows[dataset.rows(splits)], return_inverse=True)
+        self._device_images = self.to_device(self._images)
+        self.features = FeatureBank(store.arrays["features"], used, device, placement)
+        small = {name: array[used] for name, array in store.arrays.items() if name != "features"}
+        if store.region_counts.min() < store.regions:
+            small["region_mask"] = np.arange(store.regions) < store.region_counts[used, None]
+        self._per_image = {name: self.to_device(array) for name, array in small.items()}
+
+    def to_device(self, array: np.ndarray) -> Tensor:
+        tensor = torch.from_numpy(array)
+        return (tensor.long() if array.dtype.kind == "i" else tensor).to(self.device)
+
+    def rows(self, splits: list[str]) -> np.ndarray:
+        return np.flatnonzero(self.questions.in_splits(splits))
+
+    def gather(self, on_host: np.ndarray, on_device: Tensor) -> Batch:
+        """An unlabelled batch. The rows come on both sides, so that neither waits for the other."""
+        images = self._device_images[on_device]
+        return Batch(
+            tokens=self._tokens[on_device],
+            features=self.features.gather(self._images[on_host], images),
+            # Whole tokens a question: so few distinct budgets arise that each can have its CUDA graph.
+            token_budget=len(on_host) * math.ceil(self._lengths[on_host].mean()),
+            **{name: column[images] for name, column in self._per_image.items()},
+        )

@@ -1,0 +1,58 @@
+"""A prepared folder under one of its protocols."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vqaood.datasets.prepared import PreparedData
+from vqaood.datasets.store import FeatureStore
+from vqaood.errors import UserError
+from vqaood.questions import Questions
+from vqaood.registry import DATASETS
+
+
+@DATASETS.register_module()
+class VQADataset:
+    """`protocol` defaults to the folder's first, and `features` to the store that it was prepared with."""
+
+    def __init__(self, data_root: str, protocol: str | None = None, features: str | None = None) -> None:
+        self.root = Path(data_root)
+        prepared = PreparedData.load(self.root)
+        self.description, self.questions = prepared.description, prepared.questions
+        protocols = self.description.protocols
+        self.protocol_name = protocol or next(iter(protocols))
+        if self.protocol_name not in protocols:
+            raise UserError(
+                f"{self.root} holds {self.description.benchmark} data, which has no protocol {protocol!r}. Use "
+                f"a config for that data, or set dataset.protocol to {' or '.join(protocols)}."
+            )
+        self.protocol = protocols[self.protocol_name]
+        self.store = FeatureStore(Path(features) if features else self._find_store())
+        self.image_rows = self.store.rows_of(self.questions.images)
+
+    def _find_store(self) -> Path:
+        paths = [self.root / path for path in self.description.store_paths]
+        for path in paths:
+            if path.is_file():
+                return path.resolve()
+        raise UserError(f"The feature store of {self.root} is no longer at {paths[-1]}. Set dataset.features.")
+
+    def rows(self, splits: list[str]) -> np.ndarray:
+        return np.flatnonzero(self.questions.in_splits(splits))
+
+    def subset(self, splits: list[str]) -> Questions:
+        return self.questions.select(self.questions.in_splits(splits))
+
+    def identity(self) -> dict[str, Any]:
+        """What checkpoints and results record of the data."""
+        return {
+            "benchmark": self.description.benchmark,
+            "protocol": self.protocol_name,
+            "selection": self.protocol.selection,
+            "splits": {
+                name: {"size": len(self.rows([name])), "checksum": self.description.checksums[name]}
+                for name in self.protocol.splits
+            },
+            "features": {"source": self.store.source, "checksum": self.store.checksum},
+        }

@@ -1,0 +1,96 @@
+"""Which rows each rank sees, and when. The order follows from the seed and the epoch alone."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from vqaood.datasets.batches import BatchSource, sparse_targets
+from vqaood.errors import UserError
+from vqaood.registry import Count
+from vqaood.structures import Batch, Share
+
+
+class Ranks(NamedTuple):
+    rank: int = 0
+    count: int = 1
+
+
+class TrainLoader:
+    """Shuffled global batches. Each is cut into a part a rank, and that into `micro_batches` passes."""
+
+    def __init__(
+        self,
+        source: BatchSource,
+        splits: list[str],
+        answers: list[str],
+        seed: int,
+        ranks: Ranks,
+        batch_size: Count = 128,
+        drop_last: bool = True,
+        micro_batches: Count = 1,
+    ) -> None:
+        self._source, self._rows, self._seed, self._ranks = source, source.rows(splits), seed, ranks
+        self.batch_size, self._micro_batches, self._answer_count = batch_size, micro_batches, len(answers)
+        self._batches = (math.floor if drop_last else math.ceil)(len(self._rows) / batch_size)
+        if not self._batches:
+            raise UserError(
+                f"train_dataloader.batch_size={batch_size} exceeds the {len(self._rows)} training questions."
+            )
+        if batch_size < ranks.count * micro_batches:
+            raise UserError(
+                f"train_dataloader.batch_size={batch_size} is the global batch. It cannot be cut into "
+                f"{ranks.count} ranks of {micro_batches} micro-batches."
+            )
+        self.questions = source.questions.select(source.questions.in_splits(splits))
+        self._target_ids, self._target_scores = map(source.to_device, sparse_targets(self.questions, answers))
+        self._question_types = source.to_device(self.questions.question_types.codes)
+
+    def __len__(self) -> int:
+        return self._batches
+
+    def epoch(self, epoch: int, start: int = 0) -> Iterator[list[Share]]:
+        """This rank's shares of each batch of an epoch, from batch `start` on."""
+        order = np.random.default_rng([self._seed, epoch]).permutation(len(self._rows))
+        rows = self._rows[order]
+        device_order, device_rows = self._source.to_device(order), self._source.to_device(rows)
+        for batch in range(start, len(self)):
+            first = batch * self.batch_size
+            size = min(self.batch_size, len(rows) - first)
+            yield [
+                Share(
+                    self._labelled(self._source.gather(rows[part], device_rows[part]), device_order[part]),
+                    weight,
+                )
+                for part, weight in self._parts(first, size)
+            ]
+
+    def _parts(self, first: int, size: int) -> list[tuple[slice, float]]:
+        passes = self._micro_batches
+        edges = [
+            first + size * (self._ranks.rank * passes + n) // (self._ranks.count * passes) for n in range(passes + 1)
+        ]
+        parts = [(slice(a, b), (b - a) / size) for a, b in zip(edges, edges[1:], strict=False) if b > a]
+        # A short last batch can leave a rank empty-handed. It must still join the others' reduction.
+        return parts or [(slice(first, first + 1), 0.0)]
+
+    def _labelled(self, batch: Batch, positions: torch.Tensor) -> Batch:
+        target = torch.zeros((len(positions), self._answer_count), device=positions.device)
+        target.scatter_add_(1, self._target_ids[positions], self._target_scores[positions])
+        return batch._replace(target=target, question_type=self._question_types[positions])
+
+
+class TestLoader:
+    """Unlabelled batches. The ranks take consecutive runs of the rows, so that none is repeated or padded."""
+
+    def __init__(self, source: BatchSource, ranks: Ranks, batch_size: Count = 512) -> None:
+        self.source, self._ranks, self._batch_size = source, ranks, batch_size
+
+    def batches(self, splits: list[str]) -> Iterator[Batch]:
+        rows = np.array_split(self.source.rows(splits), self._ranks.count)[self._ranks.rank]
+        device_rows = self.source.to_device(rows)
+        for first in range(0, len(rows), self._batch_size):
+            part = slice(first, first + self._batch_size)
+            yield self.source.gather(rows[part], device_rows[part])

@@ -1,0 +1,98 @@
+"""The splits and protocols of VQA-CP, VQA v2 and GQA-OOD."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from vqaood.datasets.prepare.question_files import check_disjoint, read_split
+from vqaood.datasets.prepared import Description, PreparedData, Protocol
+from vqaood.errors import UserError
+from vqaood.questions import Question, Questions, stable_hashes
+
+VQA_MIN_COUNT = 9
+_XGGM_HOLD_OUT = 40_000
+Files = Sequence[Path]
+
+
+class Benchmark(NamedTuple):
+    name: str
+    metric: str
+    splits: dict[str, list[Question]]
+    protocols: dict[str, Protocol]
+
+    def prepare(self, min_count: int, store_paths: list[str]) -> PreparedData:
+        """Give each protocol the answer list of its own training rows."""
+        check_disjoint(self.splits)
+        protocols = {}
+        for name, protocol in self.protocols.items():
+            training = (question for split in protocol.train for question in self.splits[split])
+            protocols[name] = msgspec.structs.replace(protocol, answers=answer_list(training, min_count))
+        questions = Questions.of(self.splits)
+        description = Description(self.name, self.metric, protocols, questions.checksums(), store_paths)
+        return PreparedData(description, questions)
+
+
+def answer_list(training: Iterable[Question], min_count: int) -> list[str]:
+    counts = Counter(question.main_answer for question in training)
+    answers = sorted(answer for answer, count in counts.items() if answer is not None and count >= min_count)
+    if not answers:
+        raise UserError(f"No answer occurs in {min_count} training questions. Lower --min-count.")
+    return answers
+
+
+def hold_out(questions: list[Question], size: int, seed: int) -> tuple[list[Question], list[Question]]:
+    """The rest, and `size` random questions. The draw depends on the ids and the seed, not on file order."""
+    if not 0 < size < len(questions):
+        raise UserError(f"Cannot hold out {size:,} of {len(questions):,} questions.")
+    held = np.zeros(len(questions), bool)
+    held[np.argsort(stable_hashes(f"{seed} {question.id}" for question in questions))[:size]] = True
+    return [questions[row] for row in np.flatnonzero(~held)], [questions[row] for row in np.flatnonzero(held)]
+
+
+def vqacp(
+    train: Files, test: Files, id_size: int | None = None, select_size: int | None = None, seed: int = 0
+) -> Benchmark:
+    """X-GGM's protocol holds out 40,000 questions of each file; of a small file, a fifth."""
+
+    def cut(files: Files, size: int | None) -> tuple[list[Question], list[Question]]:
+        questions, _ = read_split(files)
+        return hold_out(questions, min(_XGGM_HOLD_OUT, len(questions) // 5) if size is None else size, seed)
+
+    splits = {}
+    splits["train"], splits["id"] = cut(train, id_size)
+    splits["ood"], splits["select"] = cut(test, select_size)
+    has_other = any(question.answer_type == "other" for question in splits["select"])
+    protocols = {
+        "xggm": Protocol(["train"], {"ood": ["ood"], "id": ["id"]}, ["select"], "other" if has_other else "all"),
+        "classic": Protocol(["train", "id"], {"test": ["ood", "select"]}),
+    }
+    return Benchmark("vqacp", "VQAAccuracy", splits, protocols)
+
+
+def vqa2(train: Files, val: Files) -> Benchmark:
+    splits = {"train": read_split(train)[0], "val": read_split(val)[0]}
+    return Benchmark("vqa2", "VQAAccuracy", splits, {"vqa2": Protocol(["train"], {"val": ["val"]})})
+
+
+def gqaood(
+    train: Files,
+    head: Files,
+    tail: Files,
+    val_tail: Files | None = None,
+    select_size: int | None = None,
+    seed: int = 0,
+) -> Benchmark:
+    """The val tail selects the checkpoint. Without it, held-out training questions do: a tenth by default."""
+    training, _ = read_split(train)
+    if val_tail:
+        select, _ = read_split(val_tail)
+    else:
+        training, select = hold_out(training, len(training) // 10 if select_size is None else select_size, seed)
+    selecting = "val_tail" if val_tail else "held_out"
+    splits = {"train": training, selecting: select, "head": read_split(head)[0], "tail": read_split(tail)[0]}
+    protocol = Protocol(["train"], {"test": ["head", "tail"]}, [selecting])
+    return Benchmark("gqaood", "GQAAccuracy", splits, {"gqaood": protocol})

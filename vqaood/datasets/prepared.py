@@ -1,0 +1,104 @@
+"""A prepared folder: questions in named, disjoint splits, and the protocols that use them."""
+
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import msgspec
+import numpy as np
+
+from vqaood.datasets import hdf5
+from vqaood.errors import UserError
+from vqaood.files import FileFormat
+from vqaood.questions import Column, Questions
+
+PREPARED_FORMAT = FileFormat("prepared data set", 1)
+FILE_NAME = "dataset.h5"
+
+
+class Protocol(msgspec.Struct):
+    """Which splits train, which select the checkpoint, and which are reported under each name."""
+
+    train: list[str]
+    reports: dict[str, list[str]]
+    select: list[str] = []  # If empty, the last epoch is kept.
+    select_by: str = "all"
+    answers: list[str] = []  # From the `train` splits alone.
+
+    def __post_init__(self) -> None:
+        if len(set(self.splits)) < len(self.splits):
+            raise UserError(f"A protocol may use each split for one purpose, and this one has {self.splits}.")
+
+    @property
+    def selection(self) -> str:
+        return f"best {self.select_by!r} on {' + '.join(self.select)}" if self.select else "last epoch"
+
+    @property
+    def reported(self) -> list[str]:
+        return [name for names in self.reports.values() for name in names]
+
+    @property
+    def splits(self) -> list[str]:
+        return [*self.train, *self.select, *self.reported]
+
+
+class Description(msgspec.Struct):
+    benchmark: str
+    metric: str
+    protocols: dict[str, Protocol]  # The first is the default.
+    checksums: dict[str, str]
+    store_paths: list[str]  # Relative to the folder, then absolute: either may be moved.
+
+
+@dataclass(frozen=True)
+class PreparedData:
+    description: Description
+    questions: Questions
+
+    def save(self, folder: Path) -> None:
+        with hdf5.writing(folder / FILE_NAME, PREPARED_FORMAT) as file:
+            _write_json(file, "description", self.description)
+            for field in fields(Questions):
+                column = getattr(self.questions, field.name)
+                if isinstance(column, Column):
+                    _write_json(file, f"{field.name}/names", column.names)
+                    file[f"{field.name}/codes"] = column.codes
+                else:
+                    file[field.name] = column
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = folder / FILE_NAME
+        if not path.is_file():
+            raise UserError(
+                f"{folder} is not a prepared data set: it has no {FILE_NAME}. "
+                "Run `prepare_data.py`, and give its --out folder as --data-root."
+            )
+        try:
+            with hdf5.reading(path, PREPARED_FORMAT) as file:
+                description = _read_json(file["description"], Description)
+                questions = Questions(**{field.name: _read_column(file[field.name]) for field in fields(Questions)})
+            whole = questions.checksums() == description.checksums
+        except (msgspec.DecodeError, ValueError, IndexError):
+            whole = False
+        if not whole:
+            raise UserError(f"{path} no longer matches its checksums. Prepare it again.")
+        return cls(description, questions)
+
+
+def store_paths(store: Path, folder: Path) -> list[str]:
+    return [os.path.relpath(store.resolve(), folder.resolve()), str(store.resolve())]
+
+
+def _write_json(file: h5py.File, name: str, value: object) -> None:
+    file[name] = np.frombuffer(msgspec.json.encode(value), np.uint8)
+
+
+def _read_json(dataset: h5py.Dataset, shape: Any) -> Any:
+    return msgspec.json.decode(dataset[:].data, type=shape)
+
+
+def _read_column(node: Any) -> Any:
+    return Column(_read_json(node["names"], list[str]), node["codes"][:]) if isinstance(node, h5py.Group) else node[:]

@@ -1,0 +1,60 @@
+"""The feature store: one HDF5 file with a row an image, shared by all splits."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vqaood.datasets import hdf5
+from vqaood.errors import UserError, examples
+from vqaood.files import FileFormat
+from vqaood.questions import Column, image_key
+
+STORE_FORMAT = FileFormat("feature store", 1)
+# The arrays that have an entry for each region. Only `features` is in every store.
+REGION_ARRAYS = {"features": "<f2", "boxes": "<f4", "object_ids": "<i2", "attribute_ids": "<i2"}
+
+
+class FeatureStore:
+    """An open store. `arrays` are memory maps of shape [images, regions, ...], padded with zeros."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_file():
+            raise UserError(f"There is no feature store at {path}. `prepare_data.py features` makes one.")
+        self.path = path
+        with hdf5.reading(path, STORE_FORMAT) as file:
+            self.source: dict[str, Any] = json.loads(file.attrs["source"])
+            self.checksum: str = file.attrs["checksum"]
+            self.image_ids: list[str] = file["image_ids"].asstr()[:].tolist()
+            self.region_counts: np.ndarray = file["region_counts"][:]
+            self.arrays = {name: self._map(file[name]) for name in REGION_ARRAYS if name in file}
+        _, self.regions, self.width = self.arrays["features"].shape
+
+    def _map(self, dataset: Any) -> np.ndarray:
+        offset = dataset.id.get_offset()
+        if offset is None:
+            raise UserError(f"{self.path} was repacked in chunks, so it cannot be mapped. Import it again.")
+        return np.memmap(self.path, dataset.dtype, "r", offset, dataset.shape)
+
+    def rows_of(self, images: Column) -> np.ndarray:
+        """The store's row for each question's image."""
+        index = {image_key(name): row for row, name in enumerate(self.image_ids)}
+        rows = images.map(lambda name: index.get(image_key(name), -1))
+        if (rows < 0).any():
+            missing = images[rows < 0].names
+            raise UserError(
+                f"{(rows < 0).sum():,} questions have no features: {self.path} lacks {len(missing):,} of their "
+                f"images ({examples(missing)}). Its ids look like {examples(self.image_ids, 2)}. "
+                "Import all the feature files into one store."
+            )
+        return rows
+
+    def describe(self) -> str:
+        fewest = self.region_counts.min()
+        regions = self.regions if fewest == self.regions else f"{fewest} to {self.regions}"
+        names = "with" if "object_ids" in self.arrays else "without"
+        return (
+            f"{self.path}: {len(self.image_ids):,} images, {regions} regions of width {self.width}, "
+            f"{names} class names, {self.path.stat().st_size / 1e6:,.1f} MB"
+        )

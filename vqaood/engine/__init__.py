@@ -1,0 +1,1 @@
+"""The executor, the loops and the hooks, under the MMEngine Runner."""

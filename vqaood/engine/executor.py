@@ -1,0 +1,128 @@
+"""The one place that does precision, backward, gradient averaging, clipping, stepping and graph capture."""
+
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vqaood.engine.distributed import World
+from vqaood.engine.graphs import CudaRecorder, Graphs
+from vqaood.engine.optimizers import FlatOptimizer, build_optimizers
+from vqaood.engine.readings import GRAD_NORM, Readings
+from vqaood.models.schemes import Update
+from vqaood.models.vqa_model import VQAModel
+from vqaood.registry import Settings
+from vqaood.structures import Batch, Share
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies in bfloat16. Emulated, it is far slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+class Executor:
+    """Runs a model's updates and predictions, and never waits for the device.
+
+    `fast=False` runs the same step in float32, on padded questions and without CUDA graphs.
+    """
+
+    def __init__(
+        self,
+        model: VQAModel,
+        world: World,
+        fast: bool = True,
+        precision: Literal["auto", "bfloat16", "float32"] = "auto",
+        cuda_graphs: bool = True,
+    ) -> None:
+        self.model, self.world, self.fast = model.to(world.device), world, fast
+        if precision == "auto":
+            precision = "bfloat16" if fast and has_bfloat16(world.device) else "float32"
+        self.precision, self.dtype = precision, getattr(torch, precision)
+        self.uses_graphs = fast and cuda_graphs and world.device.type == "cuda"
+        self.graphs = Graphs(CudaRecorder(world.device) if self.uses_graphs else None)
+        self.optimizers: dict[str, FlatOptimizer] = {}
+        self.readings = Readings(world)
+        self._working: dict[str, Tensor] = {}
+        self._loss_names: dict[str, list[str]] = {}
+        self._prediction_names: list[str] = []
+
+    def build_optimizers(self, settings: Settings) -> None:
+        """Call once the starting weights are in the model. Every rank then takes rank 0's."""
+        for tensor in self.model.state_dict().values():
+            self.world.copy_from_main_(tensor)
+        self.optimizers = build_optimizers(self.model, self.dtype, **settings)
+        self._working = {
+            name: tensor
+            for optimizer in self.optimizers.values()
+            for segment in optimizer.segments
+            for name, tensor in segment.working.items()
+            if tensor.dtype != torch.float32
+        }
+
+    def train_step(self, shares: list[Share], seed: int, iteration: int, rate_factor: float = 1.0) -> None:
+        """All of one iteration's updates. Dropout and noise follow from the seed, iteration and rank."""
+        self._seed(seed, iteration)
+        for optimizer in self.optimizers.values():
+            optimizer.set_rate(rate_factor)
+        for update in self.model.scheme.updates():
+            optimizer = self.optimizers[update.optimizer]
+            losses = [
+                self.graphs.run(
+                    (update.name, number > 0, weight),
+                    partial(self._backward, update, weight, number > 0),
+                    batch,
+                )
+                for number, (batch, weight) in enumerate(shares)
+            ]
+            for segment in optimizer.segments:
+                self.world.sum_(segment.gradient)
+            step = partial(optimizer.step, update.clip)
+            norm = self.graphs.run((update.optimizer, update.clip), step) if optimizer.capturable else step()
+            # Every rank holds the whole norm, and the readings are summed over ranks.
+            values = torch.cat([sum(losses[1:], losses[0]), norm[None] / self.world.ranks.count])
+            self.readings.add(iteration, update.name, [*self._loss_names[update.name], GRAD_NORM], values)
+
+    def predict(self, batch: Batch) -> dict[str, Tensor]:
+        """The best answer's index for each question, under each of the objective's rules."""
+        choices = self.graphs.run("predict", self._choose, batch)
+        return dict(zip(self._prediction_names, choices, strict=True))
+
+    def _backward(self, update: Update, weight: float, accumulate: bool, batch: Batch) -> Tensor:
+        with self._autocast():
+            losses = torch.func.functional_call(
+                self.model, self._working, (self._cast(batch), update), tie_weights=False
+            )
+        self._loss_names[update.name] = list(losses)
+        values = torch.stack([loss.float() for loss in losses.values()]) * weight
+        segments = self.optimizers[update.optimizer].segments
+        inputs = [tensor for segment in segments for tensor in segment.working.values()]
+        gradients = iter(torch.autograd.grad(values.sum(), inputs, allow_unused=True))
+        for segment in segments:
+            segment.collect([next(gradients) for _ in segment.working], accumulate)
+        return values.detach()
+
+    def _choose(self, batch: Batch) -> Tensor:
+        with torch.no_grad(), self._autocast():
+            scores = self.model.predict(self._cast(batch))
+        self._prediction_names = list(scores)
+        return torch.stack([rule.argmax(-1) for rule in scores.values()])
+
+    def _autocast(self) -> torch.autocast:
+        # Cached casts would outlive a step, and with it the weights that they were made from.
+        return torch.autocast(self.world.device.type, torch.bfloat16, self.dtype != torch.float32, cache_enabled=False)
+
+    def _cast(self, batch: Batch) -> Batch:
+        return batch._replace(
+            features=batch.features.to(self.dtype), token_budget=batch.token_budget if self.fast else None
+        )
+
+    def _seed(self, seed: int, iteration: int) -> None:
+        device = self.world.device
+        generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+        generator.manual_seed(
+            int(np.random.SeedSequence([seed, iteration, self.world.ranks.rank]).generate_state(1)[0])
+        )

@@ -1,0 +1,59 @@
+"""Parameters as views of a few flat buffers, so that a step is a few kernels and a reduction one call."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+
+import torch
+from torch import Tensor, nn
+
+# Tensor-core kernels want aligned addresses.
+_ALIGNMENT = 64
+
+
+class Segment:
+    """Parameters that are treated alike: the same optimisers, rate, clipping and precision.
+
+    They become views of `master`, which is float32. With `low_precision`, the forward pass uses the views
+    in `working` instead, of a copy that `refresh` brings up to date.
+    """
+
+    def __init__(
+        self,
+        parameters: Mapping[str, nn.Parameter],
+        lr_mult: float,
+        clipped: bool,
+        low_precision: torch.dtype | None,
+    ) -> None:
+        self.lr_mult, self.clipped = lr_mult, clipped
+        self._shapes = {name: parameter.shape for name, parameter in parameters.items()}
+        sizes = (-(-shape.numel() // _ALIGNMENT) * _ALIGNMENT for shape in self._shapes.values())
+        *self._offsets, total = accumulate(sizes, initial=0)
+        self.master = next(iter(parameters.values())).new_zeros(total)
+        self.gradient = self.master.grad = torch.zeros_like(self.master)
+        self._gradients = list(self.views(self.gradient).values())
+        for name, view in self.views(self.master).items():
+            parameters[name].data = view.copy_(parameters[name].data)
+        self._copy = None if low_precision is None else self.master.to(low_precision)
+        self.working: dict[str, Tensor] = dict(parameters)
+        if self._copy is not None:
+            self.working = {name: nn.Parameter(view) for name, view in self.views(self._copy).items()}
+
+    def views(self, flat: Tensor) -> dict[str, Tensor]:
+        """A buffer with this segment's layout, by parameter name."""
+        places = zip(self._shapes.items(), self._offsets, strict=True)
+        return {name: flat[start : start + shape.numel()].view(shape) for (name, shape), start in places}
+
+    def refresh(self) -> None:
+        if self._copy is not None:
+            self._copy.copy_(self.master)
+
+    def collect(self, gradients: Sequence[Tensor | None], accumulate: bool) -> None:
+        """Take the gradients of `working`. A parameter that the update did not reach gets zeros."""
+        pairs = list(zip(self._gradients, gradients, strict=True))
+        reached = [view for view, gradient in pairs if gradient is not None]
+        unreached = [view for view, gradient in pairs if gradient is None]
+        if reached:
+            write = torch._foreach_add_ if accumulate else torch._foreach_copy_
+            write(reached, [gradient for gradient in gradients if gradient is not None])
+        if unreached and not accumulate:
+            torch._foreach_zero_(unreached)

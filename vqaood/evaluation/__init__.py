@@ -1,0 +1,1 @@
+"""Scoring, with no model and no torch."""

@@ -1,0 +1,111 @@
+"""Reading users' files, and writing ours so that a crash leaves the old one whole."""
+
+import json
+import lzma
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+from xopen import xopen
+
+from vqaood import __version__
+from vqaood.errors import UserError, first_line
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[IO[bytes]]:
+    """Open a plain or compressed file, and name it if it turns out to be damaged."""
+    if not path.exists():
+        raise UserError(f"{path} does not exist.")
+    try:
+        with xopen(path, "rb", threads=0) as stream:
+            yield stream
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise UserError(f"{path} cannot be read to its end: {first_line(error)}") from error
+
+
+def refuse_stand_ins(path: Path, start: bytes) -> None:
+    """Name what a failed download leaves in a file's place."""
+    start = start[:200].lstrip().lower()
+    if start.startswith((b"<!doctype", b"<html", b"<?xml")):
+        raise UserError(f"{path} is a web page, not data. Download it again.")
+    if start.startswith(b"version https://git-lfs"):
+        raise UserError(f"{path} is a Git LFS pointer. Run `git lfs pull` to get the file.")
+    if start.startswith(b"pk\x03\x04"):
+        raise UserError(f"{path} is a zip archive or a spreadsheet. Unpack or export it first.")
+
+
+def read_text(path: Path) -> str:
+    with open_input(path) as stream:
+        data = stream.read()
+    refuse_stand_ins(path, data)
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
+    if not text or text.isspace():
+        raise UserError(f"{path} is empty.")
+    return text
+
+
+def decode_json(text: str | msgspec.Raw, shape: Any, where: Path | str) -> Any:
+    """Parse JSON, checking it against the type `shape` and skipping fields that it lacks."""
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{where} does not have the expected layout: {error}") from error
+    except msgspec.DecodeError as error:
+        raise UserError(f"{where} is not valid JSON: {error}") from error
+
+
+def decode_records(text: str, record: Any, path: Path) -> list[Any]:
+    """Parse a JSON list of records, or JSON Lines."""
+    if text.lstrip().startswith("["):
+        return decode_json(text, list[record], path)
+    lines = enumerate(text.split("\n"), 1)
+    return [decode_json(line, record, f"{path}, line {number}") for number, line in lines if line.strip()]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which takes the place of `path` once it is complete and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.writing")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object, indent: int = -1) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=indent) + b"\n")
+
+
+class FileFormat(msgspec.Struct, frozen=True):
+    """The name and version that every file we store carries."""
+
+    name: str
+    version: int
+
+    def stamp(self) -> dict[str, Any]:
+        return {"format": f"vqaood {self.name}", "format_version": self.version}
+
+    def matches(self, fields: object) -> bool:
+        return isinstance(fields, Mapping) and fields.get("format") == self.stamp()["format"]
+
+    def check(self, fields: Any, path: Path) -> None:
+        if not self.matches(fields):
+            raise UserError(f"{path} is not a vqaood {self.name}.")
+        if fields["format_version"] > self.version:
+            raise UserError(
+                f"{path} has format {fields['format_version']}, and vqaood {__version__} reads up to "
+                f"{self.version}. Upgrade vqaood."
+            )

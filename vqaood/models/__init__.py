@@ -1,0 +1,1 @@
+"""A model is a backbone, an objective and a scheme."""

@@ -1,0 +1,99 @@
+"""LXMERT (Tan and Bansal, 2019). The same function as `transformers.LxmertModel`."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vqaood.errors import UserError
+from vqaood.models.backbones.base import Backbone
+from vqaood.models.backbones.lxmert_layers import NORM_EPS, CrossLayer, Layout, SelfLayer
+from vqaood.models.backbones.lxmert_weights import load_published
+from vqaood.models.heads import LXMERTClassifier
+from vqaood.models.layers import init_like_bert
+from vqaood.registry import BACKBONES, Count, Fraction
+from vqaood.structures import Batch, DataSpec, Encoded, Need
+
+
+@BACKBONES.register_module()
+class LXMERT(Backbone):
+    """`pretrained` is a hub name, a folder or a file with LXMERT's or BERT's weights; None starts at random.
+
+    `pretrained_answers` is the list that the pretrained head's rows follow (LXMERT's all_ans.json).
+    """
+
+    def __init__(
+        self,
+        spec: DataSpec,
+        width: Count = 768,
+        heads: Count = 12,
+        feed_forward: Count | None = None,
+        language_layers: Count = 9,
+        object_layers: Count = 5,
+        cross_layers: Count = 5,
+        positions: Count = 512,
+        dropout: Fraction = 0.1,
+        pretrained: str | None = None,
+        pretrained_answers: str | None = None,
+    ) -> None:
+        super().__init__()
+        if width % heads:
+            raise UserError(f"LXMERT's width ({width}) must be a multiple of its heads ({heads}).")
+        self.joint_width = self.object_width = self.question_width = width
+        self.heads, self.pad_id = heads, spec.pad_id
+        self.pretrained, self.pretrained_answers = pretrained, pretrained_answers
+
+        # As in the authors' code, the padding row of all three tables gets no gradient.
+        self.word_embedding = nn.Embedding(len(spec.vocabulary), width, padding_idx=spec.pad_id)
+        self.position_embedding = nn.Embedding(positions, width, padding_idx=0)
+        self.type_embedding = nn.Embedding(2, width, padding_idx=0)
+        self.embedding_norm = nn.LayerNorm(width, NORM_EPS)
+        self.feature_input = nn.Sequential(nn.Linear(spec.feature_width, width), nn.LayerNorm(width, NORM_EPS))
+        self.box_input = nn.Sequential(nn.Linear(4, width), nn.LayerNorm(width, NORM_EPS))
+        self.dropout = nn.Dropout(dropout)
+
+        sizes = (width, heads, feed_forward or 4 * width, dropout)
+        self.language_layers = nn.ModuleList(SelfLayer(*sizes) for _ in range(language_layers))
+        self.object_layers = nn.ModuleList(SelfLayer(*sizes) for _ in range(object_layers))
+        self.cross_layers = nn.ModuleList(CrossLayer(*sizes) for _ in range(cross_layers))
+        self.pooler = nn.Linear(width, width)
+        self.apply(init_like_bert)
+
+    def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
+        text = Layout.of(batch.tokens != self.pad_id, batch.token_budget)
+        image = Layout(*batch.features.shape[:2]) if batch.region_mask is None else Layout.of(batch.region_mask)
+
+        words = self._embed(self.word_embedding(batch.tokens) if words is None else words, text)
+        for layer in self.language_layers:
+            words = layer(words, text)
+        question = text.pad(words)[:, 0]
+
+        regions = self.dropout(image.pack(self.feature_input(batch.features) + self.box_input(batch.boxes)) / 2)
+        # Under autocast on a CPU, this keeps the residual stream in float32, as it is on a GPU.
+        regions = regions.to(words.dtype)
+        for layer in self.object_layers:
+            regions = layer(regions, image)
+
+        layers: list[Any] = list(self.cross_layers)
+        for layer in layers[:-1]:
+            words, regions = layer(words, text, regions, image)
+        first, last_regions = layers[-1].as_last(words, text, regions, image, objects)
+        return Encoded(self.pooler(first).tanh(), image.pad(last_regions) if objects else None, question)
+
+    def _embed(self, words: Tensor, text: Layout) -> Tensor:
+        if text.length > self.position_embedding.num_embeddings:
+            raise UserError(f"tokenizer.max_length={text.length} exceeds model.backbone.positions.")
+        places = torch.arange(text.length, device=words.device)
+        offsets = self.position_embedding(places) + self.type_embedding(places[:1])
+        return self.dropout(self.embedding_norm(text.pack(words + offsets)))
+
+    def needs(self) -> dict[Need, str]:
+        return {Need.BOXES: "Use a store with boxes, or the UpDn backbone."}
+
+    def build_classifier(self, answers: int) -> nn.Module:
+        return LXMERTClassifier(self.joint_width, answers)
+
+    def load_pretrained(self, spec: DataSpec, classifier: nn.Module | None) -> dict[str, object]:
+        if self.pretrained is None:
+            return {}
+        return load_published(self, self.heads, classifier, spec.answers, self.pretrained, self.pretrained_answers)

@@ -1,0 +1,58 @@
+"""Bottom-up and top-down attention (Anderson et al., 2018), in the form that VQA-CP papers use."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from vqaood.models.backbones.base import Backbone
+from vqaood.models.backbones.glove import load_glove
+from vqaood.models.heads import UpDnClassifier
+from vqaood.models.layers import WeightNormLinear, fully_connected
+from vqaood.registry import BACKBONES, Count, Fraction
+from vqaood.structures import Batch, DataSpec, Encoded
+
+
+@BACKBONES.register_module()
+class UpDn(Backbone):
+    """q = GRU(words);  α = softmax_i w·(FC(v_i) ⊙ FC(q));  joint = FC(q) ⊙ FC(Σ α_i v_i).
+
+    The object vectors are the attention's FC(v_i). That wiring is ours: X-GGM's release has no UpDn.
+    """
+
+    def __init__(
+        self,
+        spec: DataSpec,
+        width: Count = 1024,
+        word_width: Count = 300,
+        attention_dropout: Fraction = 0.2,
+        classifier_dropout: Fraction = 0.5,
+        glove: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.joint_width = self.object_width = self.question_width = width
+        self.classifier_dropout, self.glove = classifier_dropout, glove
+        self.word_embedding = nn.Embedding(len(spec.vocabulary), word_width, padding_idx=spec.pad_id)
+        self.gru = nn.GRU(word_width, width, batch_first=True)
+        self.attention_regions = fully_connected(spec.feature_width, width)
+        self.attention_question = fully_connected(width, width)
+        self.attention_dropout = nn.Dropout(attention_dropout)
+        self.attention_score = WeightNormLinear(width, 1)
+        self.joint_question = fully_connected(width, width)
+        self.joint_image = fully_connected(spec.feature_width, width)
+
+    def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
+        question = self.gru(self.word_embedding(batch.tokens) if words is None else words)[1][0]
+        regions = self.attention_regions(batch.features)
+        scores = self.attention_score(self.attention_dropout(regions * self.attention_question(question)[:, None]))
+        if batch.region_mask is not None:
+            scores = scores.masked_fill(~batch.region_mask[..., None], -torch.inf)
+        attended = (scores.softmax(1).mT @ batch.features)[:, 0]
+        joint = self.joint_question(question) * self.joint_image(attended)
+        return Encoded(joint, regions if objects else None, question)
+
+    def build_classifier(self, answers: int) -> nn.Module:
+        return UpDnClassifier(self.joint_width, answers, self.classifier_dropout)
+
+    def load_pretrained(self, spec: DataSpec, classifier: nn.Module | None) -> dict[str, object]:
+        return load_glove(self.word_embedding, spec.vocabulary, Path(self.glove)) if self.glove else {}

@@ -1,0 +1,3 @@
+from vqaood.models.heads.classifiers import LXMERTClassifier, UpDnClassifier
+
+__all__ = ["LXMERTClassifier", "UpDnClassifier"]

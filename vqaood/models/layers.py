@@ -1,0 +1,34 @@
+"""Layers that several parts share."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def block(inputs: int, outputs: int, eps: float = 1e-5) -> nn.Sequential:
+    """Linear, exact GELU, LayerNorm."""
+    return nn.Sequential(nn.Linear(inputs, outputs), nn.GELU(), nn.LayerNorm(outputs, eps))
+
+
+class WeightNormLinear(nn.Module):
+    """An affine layer with weight g · V / ‖V‖, and one gain g for the whole matrix."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        start = nn.Linear(inputs, outputs)
+        self.weight_g = nn.Parameter(start.weight.detach().norm())
+        self.weight_v, self.bias = start.weight, start.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.linear(x, self.weight_v * (self.weight_g / self.weight_v.norm()), self.bias)
+
+
+def fully_connected(inputs: int, outputs: int) -> nn.Sequential:
+    """UpDn's FC: a weight-normalised layer and ReLU."""
+    return nn.Sequential(WeightNormLinear(inputs, outputs), nn.ReLU(inplace=True))
+
+
+def init_like_bert(module: nn.Module) -> None:
+    if isinstance(module, nn.Linear | nn.Embedding):
+        nn.init.normal_(module.weight, std=0.02)
+    if isinstance(module, nn.Linear):
+        nn.init.zeros_(module.bias)

@@ -1,0 +1,14 @@
+"""Losses between logits and soft targets, both [B, answers]."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from vqaood.registry import LOSSES
+
+
+@LOSSES.register_module()
+class BCELoss(nn.Module):
+    """Summed over answers, and averaged over the batch."""
+
+    def forward(self, logits: Tensor, target: Tensor) -> Tensor:
+        return F.binary_cross_entropy_with_logits(logits.float(), target, reduction="sum") / len(logits)

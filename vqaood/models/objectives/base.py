@@ -1,0 +1,23 @@
+from torch import Tensor, nn
+
+from vqaood.models.backbones import Backbone
+from vqaood.models.part import Part
+from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, Losses
+
+
+class Objective(Part):
+    """Decides the heads, the answer loss and the test-time scores. It starts with the backbone's own head."""
+
+    classifier: nn.Module
+
+    def __init__(self, backbone: Backbone, spec: DataSpec) -> None:
+        super().__init__()
+        self.classifier = backbone.build_classifier(len(spec.answers))
+
+    def loss(self, encoded: Encoded, batch: Batch) -> Losses:
+        """Named scalars, each a mean over the batch and already weighted. The executor sums them."""
+        raise NotImplementedError
+
+    def predict(self, encoded: Encoded, batch: Batch) -> dict[str, Tensor]:
+        """Scores [B, answers] under HEADLINE, and under a name for each other rule worth reporting."""
+        return {HEADLINE: self.classifier(encoded.joint)}

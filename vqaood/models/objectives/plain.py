@@ -1,0 +1,16 @@
+from vqaood.models.backbones import Backbone
+from vqaood.models.objectives.base import Objective
+from vqaood.registry import LOSSES, OBJECTIVES, Settings
+from vqaood.structures import Batch, DataSpec, Encoded, Losses
+
+
+@OBJECTIVES.register_module()
+class PlainObjective(Objective):
+    """The backbone's own head, trained on the soft targets with BCE unless `loss` names another."""
+
+    def __init__(self, backbone: Backbone, spec: DataSpec, loss: Settings | None = None) -> None:
+        super().__init__(backbone, spec)
+        self.answer_loss = LOSSES.build(loss or {"type": "BCELoss"})
+
+    def loss(self, encoded: Encoded, batch: Batch) -> Losses:
+        return {"answer": self.answer_loss(self.classifier(encoded.joint), batch.target)}

@@ -1,0 +1,29 @@
+"""What every part of a model may hook into."""
+
+from collections.abc import Iterable
+
+from torch import nn
+
+from vqaood.structures import Need, TrainingData
+
+
+class Part(nn.Module):
+    """The model finds its parts at any depth, and calls these on each."""
+
+    def needs(self) -> dict[Need, str]:
+        """What it asks of the feature store, each with advice for a user whose store lacks it."""
+        return {}
+
+    def fit(self, data: TrainingData) -> None:
+        """Work out what only training uses. Called before training starts, and again on resuming."""
+
+    def set_epoch(self, epoch: int) -> None:
+        """Fill tensors in place here: a CUDA graph would freeze a Python value."""
+
+    def unclipped_parameters(self) -> Iterable[nn.Parameter]:
+        """Parameters that gradient clipping neither counts nor scales."""
+        return ()
+
+    def record(self) -> dict[str, object]:
+        """Choices that results should state."""
+        return {}

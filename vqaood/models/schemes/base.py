@@ -1,0 +1,53 @@
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from torch import nn
+
+from vqaood.models.backbones import Backbone
+from vqaood.models.objectives import Objective
+from vqaood.models.part import Part
+from vqaood.registry import SCHEMES
+from vqaood.structures import Batch, DataSpec, Losses
+
+MAIN_OPTIMIZER = "main"
+
+
+class Update(NamedTuple):
+    """One forward pass, backward pass and optimiser step.
+
+    A name must always stand for the same operations, since it may be replayed from a CUDA graph.
+    """
+
+    name: str
+    losses: Callable[[Backbone, Objective, Batch], Losses]
+    optimizer: str = MAIN_OPTIMIZER
+    clip: bool = True
+
+
+def plain_losses(backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
+    return objective.loss(backbone(batch), batch)
+
+
+PLAIN_UPDATE = Update("plain", plain_losses)
+
+
+class Scheme(Part):
+    """Decides which updates a batch gets, what each encodes, and which optimiser takes it."""
+
+    required_hook: str | None = None
+
+    def __init__(self, backbone: Backbone, spec: DataSpec) -> None:
+        super().__init__()
+
+    def updates(self) -> list[Update]:
+        """This iteration's updates, in order. The choice may not depend on any tensor's value."""
+        return [PLAIN_UPDATE]
+
+    def optimized(self, backbone: Backbone, objective: Objective) -> dict[str, Iterable[nn.Parameter]]:
+        """The parameters of each named optimiser. The sets may overlap."""
+        return {MAIN_OPTIMIZER: [*backbone.parameters(), *objective.parameters(), *self.parameters()]}
+
+
+@SCHEMES.register_module()
+class PlainScheme(Scheme):
+    """One update a batch, on the objective's loss."""

@@ -1,0 +1,134 @@
+"""Labelled questions: a record each as they are read, and columns from then on."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+_COCO_NAME = re.compile(r"COCO_[a-z]+\d{4}_0*(\d+)")
+
+
+def image_key(image_id: str) -> str:
+    """COCO's images go by file name in some files and by number in others. Other ids stay as they are."""
+    match = _COCO_NAME.fullmatch(image_id)
+    return match[1] if match else image_id
+
+
+def stable_hashes(texts: Iterable[str]) -> np.ndarray:
+    """64 bits a text, the same on every machine and in every release."""
+    digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(digests, "<u8")
+
+
+class Question(msgspec.Struct, gc=False):
+    id: int | str
+    image: str
+    text: str
+    labels: dict[str, float]  # Votes for each answer, or soft scores if `annotators` is 0.
+    annotators: int
+    main_answer: str | None  # What this question counts towards in the answer list.
+    question_type: str = ""
+    answer_type: str = ""
+
+
+@dataclass(frozen=True)
+class Column:
+    """Strings as integer codes into their distinct values."""
+
+    names: list[str]
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, values: Iterable[str]) -> Self:
+        index: dict[str, int] = {}
+        codes = np.fromiter((index.setdefault(value, len(index)) for value in values), np.int32)
+        return cls(list(index), codes)
+
+    def __getitem__(self, rows: np.ndarray) -> "Column":
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Column([self.names[code] for code in used.tolist()], codes.astype(np.int32))
+
+    def values(self) -> list[str]:
+        return [self.names[code] for code in self.codes.tolist()]
+
+    def map(self, function: Callable[[str], Any], dtype: Any = np.int64) -> np.ndarray:
+        """`function` of every row, called once for each distinct value."""
+        return np.fromiter(map(function, self.names), dtype, len(self.names))[self.codes]
+
+
+@dataclass(frozen=True)
+class Questions:
+    """A table with a row a question. The `label_*` columns have a row for each answer of each question."""
+
+    ids: Column
+    numeric_ids: np.ndarray  # Whether the id came as a number, so that it is written back as one.
+    images: Column
+    texts: Column
+    question_types: Column
+    answer_types: Column
+    splits: Column
+    annotators: np.ndarray
+    label_rows: np.ndarray
+    label_answers: Column
+    label_weights: np.ndarray
+
+    @classmethod
+    def of(cls, splits: Mapping[str, Sequence[Question]]) -> Self:
+        rows = [question for questions in splits.values() for question in questions]
+        return cls(
+            ids=Column.of(str(row.id) for row in rows),
+            numeric_ids=np.fromiter((isinstance(row.id, int) for row in rows), bool),
+            images=Column.of(row.image for row in rows),
+            texts=Column.of(row.text for row in rows),
+            question_types=Column.of(row.question_type for row in rows),
+            answer_types=Column.of(row.answer_type for row in rows),
+            splits=Column.of(name for name, questions in splits.items() for _ in questions),
+            annotators=np.fromiter((row.annotators for row in rows), np.int32),
+            label_rows=np.repeat(np.arange(len(rows), dtype=np.int32), [len(row.labels) for row in rows]),
+            label_answers=Column.of(answer for row in rows for answer in row.labels),
+            label_weights=np.fromiter((weight for row in rows for weight in row.labels.values()), np.float64),
+        )
+
+    def __len__(self) -> int:
+        return len(self.annotators)
+
+    def in_splits(self, names: Sequence[str]) -> np.ndarray:
+        """A mask over the rows."""
+        return self.splits.map(lambda name: name in names, bool)
+
+    def select(self, mask: np.ndarray) -> "Questions":
+        label_mask = mask[self.label_rows]
+        columns = {
+            field.name: getattr(self, field.name)[label_mask if field.name.startswith("label_") else mask]
+            for field in fields(self)
+        }
+        columns["label_rows"] = (np.cumsum(mask, dtype=np.int32) - 1)[columns["label_rows"]]
+        return Questions(**columns)
+
+    def original_ids(self) -> list[int | str]:
+        pairs = zip(self.ids.values(), self.numeric_ids.tolist(), strict=True)
+        return [int(name) if numeric else name for name, numeric in pairs]
+
+    @cached_property
+    def fingerprints(self) -> np.ndarray:
+        """A hash of each row's id, image and text, which recognises a question in any prepared folder."""
+        images = stable_hashes(map(image_key, self.images.names))[self.images.codes]
+        texts = stable_hashes(self.texts.names)[self.texts.codes]
+        return stable_hashes(self.ids.names)[self.ids.codes] + images * np.uint64(3) + texts * np.uint64(5)
+
+    def checksums(self) -> dict[str, str]:
+        """A digest of each split's questions and labels, whatever their order."""
+        answers = stable_hashes(self.label_answers.names)[self.label_answers.codes]
+        weights = np.rint(self.label_weights * 1000).astype(np.uint64)
+        labels = np.zeros(len(self), np.uint64)
+        np.add.at(labels, self.label_rows, answers * (weights * np.uint64(2) + np.uint64(1)))
+        rows = self.fingerprints ^ labels
+        return {
+            name: hashlib.sha256(np.sort(rows[self.splits.codes == code]).tobytes()).hexdigest()[:16]
+            for code, name in enumerate(self.splits.names)
+        }

@@ -1,0 +1,66 @@
+"""What passes between the data, the model and the engine."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from torch import Tensor
+
+from vqaood.questions import Questions
+
+Losses = dict[str, Tensor]
+# The key under which `predict` returns the scores that count. Other keys are reported beside them.
+HEADLINE = ""
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """The sizes that a model takes from its data. A checkpoint carries them."""
+
+    answers: list[str]
+    vocabulary: list[str]
+    pad_id: int
+    regions: int
+    feature_width: int
+
+
+class Batch(NamedTuple):
+    """B questions of T tokens, each with N regions. Prediction batches have no labels."""
+
+    tokens: Tensor  # [B, T]
+    features: Tensor  # [B, N, feature width]
+    boxes: Tensor | None = None  # [B, N, 4], corners as fractions of the image
+    region_mask: Tensor | None = None  # [B, N], False on padding; None if there is none
+    object_ids: Tensor | None = None  # [B, N]
+    attribute_ids: Tensor | None = None  # [B, N]
+    target: Tensor | None = None  # [B, answers], soft scores
+    question_type: Tensor | None = None  # [B], codes of the training set's question types
+    token_budget: int | None = None  # At least the number of real tokens, in steps of B
+
+
+class Share(NamedTuple):
+    """The part of a global batch that one forward pass sees, and its fraction of that batch."""
+
+    batch: Batch
+    weight: float
+
+
+class Encoded(NamedTuple):
+    joint: Tensor  # [B, joint width]
+    objects: Tensor | None  # [B, N, object width], if asked for
+    question: Tensor  # [B, question width]; it has never seen the image
+
+
+class TrainingData(NamedTuple):
+    """All that a method may fit statistics on: the training rows, after hold-outs are removed."""
+
+    questions: Questions
+    answers: list[str]
+
+
+class Need(StrEnum):
+    """What a part of a model may ask of the feature store."""
+
+    BOXES = "boxes"
+    CLASS_NAMES = "object and attribute names"
+    EQUAL_COUNTS = "the same number of regions in every image"
