@@ -22,7 +22,7 @@ DEFAULTS: dict[str, Any] = {
     "executor": {},
     "default_hooks": {"logger": {"type": "ProgressHook"}, "checkpoint": {"type": "SelectAndSaveHook"}},
     "custom_hooks": [],
-    "custom_imports": None,
+    "custom_imports": {},
     "visualizer": {"type": "Visualizer", "vis_backends": [{"type": "LocalVisBackend"}]},
     "log_level": "INFO",
     "randomness": {"seed": 0},

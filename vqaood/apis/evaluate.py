@@ -1,6 +1,6 @@
 """Score a prediction file, with no model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from vqaood.questions import Questions
 from vqaood.registry import METRICS
 
 
-def evaluate_files(predictions: Path, files: dict[str, Sequence[Path]], rule: str | None = None) -> dict[str, Any]:
+def evaluate_files(predictions: Path, files: Mapping[str, Sequence[Path]], rule: str | None = None) -> dict[str, Any]:
     """Against annotation files by split name. Splits named head and tail are scored as GQA-OOD's."""
     splits, layouts = {}, set()
     for name, paths in files.items():

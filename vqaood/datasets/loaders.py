@@ -15,7 +15,7 @@ from vqaood.structures import Batch, Share
 
 class Ranks(NamedTuple):
     rank: int = 0
-    count: int = 1
+    size: int = 1
 
 
 class TrainLoader:
@@ -39,10 +39,10 @@ class TrainLoader:
             raise UserError(
                 f"train_dataloader.batch_size={batch_size} exceeds the {len(self._rows)} training questions."
             )
-        if batch_size < ranks.count * micro_batches:
+        if batch_size < ranks.size * micro_batches:
             raise UserError(
                 f"train_dataloader.batch_size={batch_size} is the global batch. It cannot be cut into "
-                f"{ranks.count} ranks of {micro_batches} micro-batches."
+                f"{ranks.size} ranks of {micro_batches} micro-batches."
             )
         self.questions = source.questions.select(source.questions.in_splits(splits))
         self._target_ids, self._target_scores = map(source.to_device, sparse_targets(self.questions, answers))
@@ -70,7 +70,7 @@ class TrainLoader:
     def _parts(self, first: int, size: int) -> list[tuple[slice, float]]:
         passes = self._micro_batches
         edges = [
-            first + size * (self._ranks.rank * passes + n) // (self._ranks.count * passes) for n in range(passes + 1)
+            first + size * (self._ranks.rank * passes + n) // (self._ranks.size * passes) for n in range(passes + 1)
         ]
         parts = [(slice(a, b), (b - a) / size) for a, b in zip(edges, edges[1:], strict=False) if b > a]
         # A short last batch can leave a rank empty-handed. It must still join the others' reduction.
@@ -89,7 +89,7 @@ class TestLoader:
         self.source, self._ranks, self._batch_size = source, ranks, batch_size
 
     def batches(self, splits: list[str]) -> Iterator[Batch]:
-        rows = np.array_split(self.source.rows(splits), self._ranks.count)[self._ranks.rank]
+        rows = np.array_split(self.source.rows(splits), self._ranks.size)[self._ranks.rank]
         device_rows = self.source.to_device(rows)
         for first in range(0, len(rows), self._batch_size):
             part = slice(first, first + self._batch_size)

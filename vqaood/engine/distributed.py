@@ -38,7 +38,7 @@ class World:
 
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value, in rank order, on every rank."""
-        values = [value] * self.ranks.count
+        values = [value] * self.ranks.size
         if self.host_group is not None:
             dist.all_gather_object(values, value, self.host_group)
         return values

@@ -83,7 +83,7 @@ class Executor:
             step = partial(optimizer.step, update.clip)
             norm = self.graphs.run((update.optimizer, update.clip), step) if optimizer.capturable else step()
             # Every rank holds the whole norm, and the readings are summed over ranks.
-            values = torch.cat([sum(losses[1:], losses[0]), norm[None] / self.world.ranks.count])
+            values = torch.cat([sum(losses[1:], losses[0]), norm[None] / self.world.ranks.size])
             self.readings.add(iteration, update.name, [*self._loss_names[update.name], GRAD_NORM], values)
 
     def predict(self, batch: Batch) -> dict[str, Tensor]:

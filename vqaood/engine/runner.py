@@ -1,5 +1,6 @@
 """MMEngine's Runner, with the executor in place of its model wrapper and optimiser wrapper."""
 
+import copy
 import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
@@ -45,7 +46,7 @@ class VQARunner(Runner):
             custom_hooks=list(hooks),
             launcher="none" if executor.world.host_group is None else "pytorch",
             log_level=config["log_level"],
-            visualizer=dict(config["visualizer"]),
+            visualizer=copy.deepcopy(config["visualizer"]),
             default_scope=None,
             randomness=dict(config["randomness"]),
             # MMEngine shares loggers and visualizers by name, and a timestamp alone can repeat.
@@ -117,4 +118,4 @@ class VQARunner(Runner):
     def _log_env(self, env_cfg: object) -> None:
         executor = self.executor
         graphs = ", CUDA graphs" if executor.uses_graphs else ""
-        self.logger.info(f"{executor.world.ranks.count} × {executor.world.device.type}, {executor.precision}{graphs}")
+        self.logger.info(f"{executor.world.ranks.size} × {executor.world.device.type}, {executor.precision}{graphs}")

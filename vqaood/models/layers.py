@@ -27,8 +27,10 @@ def fully_connected(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(WeightNormLinear(inputs, outputs), nn.ReLU(inplace=True))
 
 
-def init_like_bert(module: nn.Module) -> None:
-    if isinstance(module, nn.Linear | nn.Embedding):
-        nn.init.normal_(module.weight, std=0.02)
-    if isinstance(module, nn.Linear):
-        nn.init.zeros_(module.bias)
+def init_like_bert(network: nn.Module, width: int) -> None:
+    """N(0, 0.02) at BERT's width. Narrower networks get the same gain, or their attention never takes off."""
+    for module in network.modules():
+        if isinstance(module, nn.Linear | nn.Embedding):
+            nn.init.normal_(module.weight, std=0.02 * (768 / width) ** 0.5)
+        if isinstance(module, nn.Linear):
+            nn.init.zeros_(module.bias)

@@ -57,7 +57,7 @@ class LXMERT(Backbone):
         self.object_layers = nn.ModuleList(SelfLayer(*sizes) for _ in range(object_layers))
         self.cross_layers = nn.ModuleList(CrossLayer(*sizes) for _ in range(cross_layers))
         self.pooler = nn.Linear(width, width)
-        self.apply(init_like_bert)
+        init_like_bert(self, width)
 
     def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
         text = Layout.of(batch.tokens != self.pad_id, batch.token_budget)

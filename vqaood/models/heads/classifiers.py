@@ -8,7 +8,7 @@ from vqaood.models.layers import WeightNormLinear, block, fully_connected, init_
 class LXMERTClassifier(nn.Sequential):
     def __init__(self, width: int, answers: int) -> None:
         super().__init__(*block(width, 2 * width, eps=1e-12), nn.Linear(2 * width, answers))
-        self.apply(init_like_bert)
+        init_like_bert(self, width)
 
 
 class UpDnClassifier(nn.Sequential):

@@ -1,0 +1,169 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from tests.engine.tape import TapeRecorder
+from tests.helpers import SPEC, TINY_LXMERT, random_batch
+from vqaood.engine.distributed import World
+from vqaood.engine.executor import Executor
+from vqaood.engine.graphs import Graphs
+from vqaood.engine.schedules import WarmupLinearRate
+from vqaood.errors import UserError
+from vqaood.models.schemes import Scheme, Update
+from vqaood.models.vqa_model import VQAModel
+from vqaood.structures import Share
+
+CPU = World(torch.device("cpu"))
+BERT_ADAM = dict(optimizer=dict(type="BertAdam", lr=1e-3), lr_mult=dict(backbone=0.25), clip_norm=5)
+ADAMAX = dict(optimizer=dict(type="Adamax", lr=2e-3), clip_norm=0.25)
+UPDN = dict(type="UpDn", width=8, word_width=4, attention_dropout=0.0, classifier_dropout=0.0)
+XGGM = dict(type="XGGM", relations=dict(type="FeatureRelations"))
+
+
+def new_model(backbone=TINY_LXMERT, scheme=None):
+    torch.manual_seed(0)
+    return VQAModel(SPEC, backbone, scheme=scheme)
+
+
+def executor_for(model, settings=BERT_ADAM, precision="float32", world=CPU, **options):
+    executor = Executor(model, world, precision=precision, **options)
+    executor.build_optimizers(settings)
+    return executor
+
+
+def test_bert_adam_follows_its_formula_and_steps_unreached_parameters():
+    model = new_model()
+    expected, executor = copy.deepcopy(model), executor_for(model)
+    moments = {parameter: [0, 0] for parameter in expected.parameters()}
+    for step in range(3):
+        batch = random_batch(seed=step)
+        executor.train_step([Share(batch, 1.0)], 0, step, rate_factor=0.5)
+        expected.zero_grad()
+        expected(batch, expected.scheme.updates()[0])["answer"].backward()
+        nn.utils.clip_grad_norm_(expected.parameters(), 5)
+        for name, weight in expected.named_parameters():
+            gradient = torch.zeros_like(weight) if weight.grad is None else weight.grad
+            m, v = moments[weight]
+            m, v = moments[weight] = 0.9 * m + 0.1 * gradient, 0.999 * v + 0.001 * gradient**2
+            rate = 0.5e-3 * (0.25 if name.startswith("backbone") else 1)
+            weight.data -= rate * (m / (v.sqrt() + 1e-6) + 0.01 * weight.data)
+    assert expected.backbone.cross_layers[-1].vision.attention.out.weight.grad is None
+    torch.testing.assert_close(model.state_dict(), expected.state_dict(), rtol=1e-6, atol=5e-6)
+
+
+def test_micro_batches_give_the_whole_batchs_update():
+    whole, parted = (executor_for(new_model(), dict(optimizer=dict(type="SGD", lr=0.1), clip_norm=1)) for _ in range(2))
+    batch = random_batch(size=5)._replace(token_budget=None)
+    parts = [
+        type(batch)(*(field if field is None else field[rows] for field in batch)) for rows in (slice(2), slice(2, 5))
+    ]
+    whole.train_step([Share(batch, 1.0)], 0, 0)
+    parted.train_step([Share(parts[0], 0.4), Share(parts[1], 0.6)], 0, 0)
+    torch.testing.assert_close(parted.model.state_dict(), whole.model.state_dict())
+    assert parted.readings.take()[0].values == pytest.approx(whole.readings.take()[0].values, rel=1e-5)
+
+
+class TwoOptimizers(Scheme):
+    """Like an adversarial method: a second optimiser shares the question encoder with the first."""
+
+    def updates(self):
+        def push(backbone, objective, batch):
+            return {"push": backbone(batch).joint.square().mean()}
+
+        return [*super().updates(), Update("adversary", push, "adversary", clip=False)]
+
+    def optimized(self, backbone, objective):
+        return super().optimized(backbone, objective) | {"adversary": backbone.gru.parameters()}
+
+
+def test_named_optimizers_may_share_parameters():
+    model = new_model(UPDN)
+    model.scheme = TwoOptimizers(model.backbone, SPEC)
+    expected, executor = copy.deepcopy(model), executor_for(model, ADAMAX)
+    plain = [torch.optim.Adamax(part.parameters(), lr=2e-3) for part in (expected, expected.backbone.gru)]
+    for step in range(3):
+        executor.train_step([Share(random_batch(seed=step), 1.0)], 0, step)
+        for update, optimizer in zip(expected.scheme.updates(), plain, strict=True):
+            expected.zero_grad()
+            sum(expected(random_batch(seed=step), update).values()).backward()
+            nn.utils.clip_grad_norm_(expected.parameters(), 0.25 if update.clip else torch.inf)
+            optimizer.step()
+    # The attention's last bias has a true gradient of 0, so Adamax moves it by rounding noise.
+    states = [{k: v for k, v in m.state_dict().items() if "score.bias" not in k} for m in (model, expected)]
+    torch.testing.assert_close(*states)
+
+
+def train_and_predict(executor, iterations=14):
+    predictions = []
+    for step in range(iterations):
+        executor.model.scheme.branch = ("relation", "node")[step % 2]
+        shares = [Share(random_batch(seed=2 * step + part), 0.5) for part in range(2)]
+        shares = [share._replace(batch=to_device(share.batch, executor.world.device)) for share in shares]
+        executor.model.train()
+        executor.train_step(shares, 0, step, rate_factor=1 / (step + 1))
+        executor.model.eval()
+        predictions.append(executor.predict(shares[0].batch)[""].tolist())
+    return dict(executor.model.state_dict()), executor.readings.take(), predictions
+
+
+def to_device(batch, device):
+    return type(batch)(*(field.to(device) if isinstance(field, torch.Tensor) else field for field in batch))
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize(
+    "backbone", [TINY_LXMERT | {"dropout": 0.1}, dict(type="UpDn", width=8)], ids=["LXMERT", "UpDn"]
+)
+def test_replayed_operations_train_as_python_does(backbone, precision):
+    plain, taped = (executor_for(new_model(backbone, XGGM), precision=precision) for _ in range(2))
+    recorder = TapeRecorder()
+    taped.graphs, taped.optimizers["main"].capturable = Graphs(recorder), True
+    (weights, *outputs), (taped_weights, *taped_outputs) = train_and_predict(plain), train_and_predict(taped)
+    assert recorder.replays > 50
+    assert taped_outputs == outputs
+    torch.testing.assert_close(taped_weights, weights, rtol=0, atol=0)
+
+
+def test_training_goes_on_when_capture_fails():
+    class Failing(TapeRecorder):
+        def record(self, work):
+            raise RuntimeError("operation not permitted when stream is capturing")
+
+    plain, failing = (executor_for(new_model(scheme=XGGM)) for _ in range(2))
+    failing.graphs = Graphs(Failing())
+    torch.testing.assert_close(train_and_predict(failing, 4)[0], train_and_predict(plain, 4)[0], rtol=0, atol=0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("backbone", "settings"), [(TINY_LXMERT, BERT_ADAM), (UPDN, ADAMAX)], ids=["LXMERT", "UpDn"])
+def test_cuda_graphs_train_as_python_does(backbone, settings):
+    gpu = World(torch.device("cuda", 0))
+    plain, graphed = (
+        executor_for(new_model(backbone, XGGM), settings, world=gpu, cuda_graphs=on) for on in (False, True)
+    )
+    for ours, theirs in zip(train_and_predict(graphed)[1], train_and_predict(plain)[1], strict=True):
+        assert ours.values == pytest.approx(theirs.values, rel=1e-3)
+    assert graphed.graphs._graphs
+
+
+def test_small_steps_add_up_under_bfloat16():
+    executor = executor_for(new_model(), dict(optimizer=dict(type="BertAdam", lr=1e-6)), "bfloat16")
+    before = executor.model.backbone.pooler.weight.detach().clone()
+    executor.train_step([Share(random_batch(), 1.0)], 0, 0)
+    change = (executor.model.backbone.pooler.weight.detach() - before).abs()
+    assert 1e-6 < change.median() < 1e-5
+
+
+def test_the_first_term_that_is_not_finite_is_named():
+    executor = executor_for(new_model())
+    batch = random_batch()
+    for step, target in enumerate([batch.target, batch.target * torch.nan, batch.target]):
+        executor.train_step([Share(batch._replace(target=target), 1.0)], 0, step)
+    with pytest.raises(UserError, match="plain/answer was nan in iteration 2"):
+        executor.readings.check()
+
+
+def test_the_rate_warms_up_and_falls():
+    assert [WarmupLinearRate()(epoch, 10) for epoch in (0, 0.5, 1, 5.5)] == pytest.approx([0, 0.5, 1, 0.5])

@@ -1,0 +1,121 @@
+"""Small inputs and short runs that many tests share."""
+
+import base64
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from vqaood.apis.config import load_config
+from vqaood.engine.checkpoints import Checkpoint
+from vqaood.questions import Question, Questions
+from vqaood.structures import Batch, DataSpec
+
+ROOT = Path(__file__).parents[1]
+SPEC = DataSpec(list("abcdefg"), [str(token) for token in range(30)], 0, 5, 12)
+TINY_LXMERT = dict(type="LXMERT", width=16, heads=2, language_layers=2, object_layers=1, cross_layers=2, dropout=0.0)
+# The demo, shrunk to 10 iterations an epoch, with dropout on.
+SHORT_RUN = {
+    "model.backbone.width": 16,
+    "model.backbone.dropout": 0.1,
+    "train_cfg.max_epochs": 2,
+    "train_dataloader.batch_size": 32,
+}
+
+
+def short_config(data_root, work_dir, name="xggm/lxmert_demo.py", base=SHORT_RUN, **overrides):
+    """In `overrides`, a double underscore stands for a dot."""
+    overrides = {key.replace("__", "."): value for key, value in overrides.items()}
+    places = {"dataset.data_root": str(data_root), "work_dir": str(work_dir)}
+    return load_config(ROOT / "configs" / name, base | places | overrides)
+
+
+def cfg_options(*settings):
+    return ["--cfg-options", *(f"{key}={value}" for group in settings for key, value in group.items())]
+
+
+def tool_command(name, *arguments):
+    launcher = "bash" if name.endswith(".sh") else sys.executable
+    return [launcher, str(ROOT / "tools" / name), *map(str, arguments)]
+
+
+def tool_environment():
+    return os.environ | {"PYTHON": sys.executable, "PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
+
+
+def run_tool(name, *arguments, fails=False, cwd=ROOT):
+    command = tool_command(name, *arguments)
+    done = subprocess.run(command, capture_output=True, text=True, env=tool_environment(), cwd=cwd, timeout=300)
+    assert (done.returncode != 0) == fails, done.stdout + done.stderr
+    return done
+
+
+def weights_of(path):
+    return Checkpoint.load(path).state_dict
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def write_json(path, value):
+    path.write_text(json.dumps(value))
+    return path
+
+
+def random_batch(size=4, spec=SPEC, seed=0):
+    generator = torch.Generator().manual_seed(seed)
+    lengths = torch.randint(2, 8, (size, 1), generator=generator)
+    tokens = torch.randint(1, len(spec.vocabulary), (size, 9), generator=generator) * (torch.arange(9) < lengths)
+    return Batch(
+        tokens=tokens,
+        features=torch.randn(size, spec.regions, spec.feature_width, generator=generator),
+        boxes=torch.rand(size, spec.regions, 4, generator=generator),
+        target=torch.rand(size, len(spec.answers), generator=generator).round(),
+        question_type=torch.zeros(size, dtype=torch.long),
+        token_budget=size * 7,
+    )
+
+
+def voted(*references, types=None):
+    """A table with a question for each list of annotators' answers."""
+    rows = [
+        Question(n, "0", "?", {answer: answers.count(answer) for answer in answers}, len(answers), answers[0])
+        for n, answers in enumerate(references)
+    ]
+    for row, name in zip(rows, types or [], strict=False):
+        row.question_type = row.answer_type = name
+    return Questions.of({"test": rows})
+
+
+def encode(array, dtype="<f4"):
+    return base64.b64encode(np.asarray(array, dtype).tobytes()).decode()
+
+
+def image_arrays(seed, regions=3, width=8):
+    rng = np.random.default_rng(seed)
+    return {
+        "features": rng.normal(size=(regions, width)).astype(np.float32),
+        "boxes": (np.sort(rng.random((regions, 2, 2)), 1) * (640, 480)).reshape(regions, 4),
+        "object_ids": rng.integers(1600, size=regions),
+        "attribute_ids": rng.integers(400, size=regions),
+    }
+
+
+def tsv_line(image_id, arrays, layout="lxmert"):
+    count = len(arrays["boxes"])
+    tail = [count, encode(arrays["boxes"]), encode(arrays["features"])]
+    if layout == "bottom-up":
+        return "\t".join(map(str, [image_id, 640, 480, *tail]))
+    ones = encode(np.ones(count))
+    classes = [encode(arrays["object_ids"], "<i8"), ones, encode(arrays["attribute_ids"], "<i8"), ones]
+    return "\t".join(map(str, [image_id, 480, 640, *classes, *tail]))
+
+
+def write_lines(path, lines, end="\n"):
+    path.write_bytes("".join(line + end for line in lines).encode())
+    return path

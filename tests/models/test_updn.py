@@ -1,0 +1,32 @@
+import pytest
+import torch
+
+from tests.helpers import SPEC, random_batch, write_lines
+from vqaood.errors import UserError
+from vqaood.models.vqa_model import VQAModel
+from vqaood.structures import DataSpec
+
+
+def updn(spec=SPEC, **settings):
+    return VQAModel(spec, dict(type="UpDn", width=8, word_width=3, **settings)).eval()
+
+
+def test_padded_regions_change_nothing():
+    model, batch = updn(), random_batch()
+    padded = batch._replace(region_mask=(torch.arange(5) < 3).expand(4, 5))
+    torch.testing.assert_close(model.predict(padded), model.predict(batch._replace(features=batch.features[:, :3])))
+
+
+def test_glove(tmp_path):
+    lines = ["4 3", "cat 0.1 -0.2 0.3", "cat . . 9.0 9.0 9.0", "other 1.0 1.0 1.0", "4 4.0 5.0 6.0"]
+    spec = DataSpec(["a"], ["4", "cat", "rare", "[PAD]"], 3, 5, 12)
+    model = updn(spec, glove=str(write_lines(tmp_path / "glove.txt", lines, end="\r\n")))
+    assert model.load_pretrained()["loaded"] == "vectors for 2 of 3 words"
+    expected = torch.tensor([[4, 5, 6], [0.1, -0.2, 0.3], [0, 0, 0], [0, 0, 0]])
+    torch.testing.assert_close(model.backbone.word_embedding.weight.data, expected)
+
+
+@pytest.mark.parametrize("line", ["1 0.1 0.2", "1 0.1 0.2 0.3 0.4 0.5"])
+def test_glove_of_another_width_is_refused(tmp_path, line):
+    with pytest.raises(UserError, match="line 1: expected a word and 3 numbers"):
+        updn(glove=str(write_lines(tmp_path / "glove.txt", [line]))).load_pretrained()
