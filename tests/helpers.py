@@ -119,3 +119,19 @@ def tsv_line(image_id, arrays, layout="lxmert"):
 def write_lines(path, lines, end="\n"):
     path.write_bytes("".join(line + end for line in lines).encode())
     return path
+
+
+def save_vision_model(folder, kind):
+    """A tiny model with random weights, in the layout of a hub model."""
+    import transformers
+
+    torch.manual_seed(0)
+    config = {
+        "resnet": transformers.ResNetConfig(
+            embedding_size=4, hidden_sizes=[4, 4, 8, 8], depths=[1] * 4, layer_type="basic"
+        ),
+        "dinov2": transformers.Dinov2Config(hidden_size=8, num_hidden_layers=1, num_attention_heads=2, patch_size=4),
+    }[kind]
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    write_json(folder / "preprocessor_config.json", {"image_mean": [0.4] * 3, "image_std": [0.2] * 3})
+    return folder

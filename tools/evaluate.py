@@ -42,7 +42,7 @@ def main() -> None:
         scored = sum(split["size"] for split in results["splits"].values())
         rule, ignored = results["scoring_rule"], results["ignored_predictions"]
         print(f"{scored:,} questions, rule {rule}; {ignored:,} other predictions ignored")
-        print(score_table(results["metrics"]))
+        print(score_table({"": results["metrics"]}))
         if args.out:
             write_results(args.out, results)
 

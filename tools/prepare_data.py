@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from vqaood.downloads import DEFAULT_EXTRACTOR
 from vqaood.errors import errors_reported
 
 
@@ -28,6 +29,44 @@ def add_benchmark(commands: Any, name: str, title: str, min_count: int, **splits
         metavar="N",
         help="list the answers of at least N training questions (default: %(default)s)",
     )
+    return parser
+
+
+def column(text: str) -> tuple[str, str]:
+    field, name = text.split("=", 1)
+    return field, name
+
+
+def add_custom(commands: Any) -> ArgumentParser:
+    parser = commands.add_parser("custom", help="your own questions and images")
+    table = "JSON, JSON Lines or CSV with image, question, and answer or answers"
+    parser.add_argument("--train", type=Path, required=True, metavar="FILE", help=table)
+    test = parser.add_mutually_exclusive_group(required=True)
+    test.add_argument("--test", type=Path, metavar="FILE", help="reported as ood")
+    test.add_argument(
+        "--split", dest="test", choices=["changing-priors", "head-tail"], help="cut the test from --train"
+    )
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--images", type=Path, metavar="DIR", help="the folder that image paths start from")
+    source.add_argument("--features", type=Path, metavar="STORE", help="an existing store, in place of images")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--columns",
+        type=column,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FIELD=NAME",
+        help="your names for image, question, answer, answers, id, question_type or answer_type",
+    )
+    parser.add_argument(
+        "--id-size", type=positive, metavar="N", help="training questions held out as the ID test (default: a tenth)"
+    )
+    parser.add_argument(
+        "--extractor", default=DEFAULT_EXTRACTOR, metavar="MODEL", help="a hub name or a folder (default: %(default)s)"
+    )
+    parser.add_argument("--image-size", type=positive, metavar="PIXELS", help="default: 252 for DINOv2, 192 for ResNet")
+    parser.add_argument("--grid", type=positive, default=6, metavar="N", help="N × N regions an image (default: 6)")
     return parser
 
 
@@ -80,13 +119,13 @@ def build_parser() -> ArgumentParser:
         metavar="N",
         help="without it, training questions held out to select on (default: a tenth)",
     )
-    for drawing in (demo, vqacp, gqaood):
+    for drawing in (demo, vqacp, gqaood, add_custom(commands)):
         drawing.add_argument("--seed", type=int, default=0, metavar="N", help="of the random draws (default: 0)")
     return parser
 
 
 def run(args: Namespace) -> str:
-    from vqaood.apis.prepare import prepare, prepare_demo
+    from vqaood.apis.prepare import prepare, prepare_custom, prepare_demo
     from vqaood.datasets.prepare import benchmarks
     from vqaood.datasets.prepare.tsv import import_tsv
     from vqaood.datasets.store import FeatureStore
@@ -97,7 +136,10 @@ def run(args: Namespace) -> str:
     if args.command == "demo":
         return prepare_demo(args.out, seed=args.seed)
     options = vars(args)
-    read, store = getattr(benchmarks, options.pop("command")), FeatureStore(options.pop("features"))
+    command = options.pop("command")
+    if command == "custom":
+        return prepare_custom(**options | {"columns": dict(args.columns)})
+    read, store = getattr(benchmarks, command), FeatureStore(options.pop("features"))
     out, min_count = options.pop("out"), options.pop("min_count")
     return prepare(read(**options), store, out, min_count)
 

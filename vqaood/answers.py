@@ -1,6 +1,7 @@
 """The official VQA answer normalisation and its credit for votes, shared by preparing and scoring."""
 
 import re
+import unicodedata
 from functools import cache
 
 import numpy as np
@@ -37,6 +38,11 @@ _RESPELLINGS = {
 
 def trim(text: str) -> str:
     return text.replace("\n", " ").replace("\t", " ").strip()
+
+
+def caseless(text: str) -> str:
+    """How own data's answers are compared."""
+    return unicodedata.normalize("NFC", text.strip().casefold())
 
 
 def normalize_punctuation(text: str) -> str:

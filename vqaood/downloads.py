@@ -17,6 +17,7 @@ PUBLIC_FILES = {
     ),
 }
 BERT = "google-bert/bert-base-uncased"
+DEFAULT_EXTRACTOR = "facebook/dinov2-small"
 
 
 def cache_dir() -> Path:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-_COCO_NAME = re.compile(r"COCO_[a-z]+\d{4}_0*(\d+)")
+_COCO_NAME = re.compile(r"COCO_[a-z]+\d{4}_0*(\d+)(?:\.jpg)?")
 
 
 def image_key(image_id: str) -> str:

@@ -41,7 +41,8 @@ def resolve(registry: Registry, settings: Settings) -> tuple[Any, dict[str, Any]
     target = registry.get(name) if isinstance(name, str) else None
     if target is None:
         registry.import_from_location()
-        raise UserError(f"{name!r} is not a {registry.name} type. {suggestion(name, registry.module_dict)}")
+        known = [*registry.module_dict, *(registry.parent.module_dict if registry.parent is not None else [])]
+        raise UserError(f"There is no {registry.name} type {name!r}. {suggestion(name, known)}")
     check_settings(target, arguments, name)
     return target, arguments
 

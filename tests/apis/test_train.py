@@ -163,7 +163,7 @@ def test_a_loss_that_is_not_finite_saves_nothing(demo_root, tmp_path):
         ({"trian_cfg__max_epochs": 3}, "no section 'trian_cfg'. Did you mean 'train_cfg'"),
         ({"model__scheme__etta": 0.5}, "Did you mean 'eta'"),
         ({"model__scheme__eta": 8}, "cannot take eta=8"),
-        ({"model__scheme__generator__type": "GNN"}, "not a graph generator type"),
+        ({"model__scheme__generator__type": "GNN"}, "no graph generator type"),
         ({"default_hooks__logger__intervall": 3}, "Did you mean 'interval'"),
         ({"optim_wrapper__optimizer__rate": 3}, "no setting 'rate'"),
         ({"optim_wrapper__lr_mult__backbon": 3}, "no part of the model"),

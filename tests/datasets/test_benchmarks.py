@@ -110,9 +110,8 @@ def test_a_question_without_features_is_an_error(tmp_path, store):
 
 
 def test_splits_may_not_overlap(tmp_path):
-    benchmark = benchmarks.vqa2(vqa_files(tmp_path, "t", {1: "a", 2: "a"}), vqa_files(tmp_path, "v", {2: "a"}))
     with pytest.raises(UserError, match="more than once, in train and val: '2'"):
-        benchmark.prepare(1, [])
+        benchmarks.vqa2(vqa_files(tmp_path, "t", {1: "a", 2: "a"}), vqa_files(tmp_path, "v", {2: "a"}))
     with pytest.raises(UserError, match="each split for one purpose"):
         Protocol(["train"], {"test": ["test"]}, select=["test"])
 

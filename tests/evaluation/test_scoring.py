@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import voted
 from vqaood.answers import normalize, normalize_punctuation, trim
-from vqaood.evaluation.metrics import GQAAccuracy, VQAAccuracy, flatten
+from vqaood.evaluation.metrics import GQAAccuracy, VQAAccuracy, by_row, flatten
 from vqaood.evaluation.scoring import RULES, AnswerKey
 from vqaood.questions import Column, Question, Questions
 
@@ -61,9 +61,9 @@ def test_answer_types_and_the_gap():
     metric = VQAAccuracy(voted(["yes"] * 10, ["2"] * 10, ["red"] * 10, types=["yes/no", "number", "other"]))
     inside, outside = metric(Column.of(["yes", "2", "blue"])), metric(Column.of(["no", "2", "blue"]))
     assert inside == pytest.approx({"all": 200 / 3, "yes/no": 100, "number": 100, "other": 0})
-    flat = flatten({"ood": outside, "id": inside})
+    flat = flatten(by_row({"": {"ood": outside, "id": inside}}))
     assert (flat["gap/yes/no"], flat["gap/number"], flat["ood/number"]) == (100, 0, 100)
-    assert flatten({"test": inside}) == inside
+    assert flatten(by_row({"": {"test": inside}})) == inside
 
 
 def test_head_tail_and_delta_by_exact_match():

@@ -1,15 +1,20 @@
 """Prepare a benchmark, and say what was found."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from vqaood.datasets.prepare import benchmarks
+from vqaood.datasets.prepare.custom import Shift, custom
 from vqaood.datasets.prepare.demo import write_demo
 from vqaood.datasets.prepare.tsv import import_tsv
-from vqaood.datasets.prepared import PreparedData, store_paths
+from vqaood.datasets.prepared import FILE_NAME, PreparedData, store_paths
 from vqaood.datasets.store import FeatureStore
+from vqaood.downloads import DEFAULT_EXTRACTOR
 from vqaood.errors import UserError
 from vqaood.evaluation.tables import text_table
 from vqaood.registry import METRICS
+
+_OWN_STORE = "features.h5"
 
 
 def prepare(benchmark: benchmarks.Benchmark, store: FeatureStore, out: Path, min_count: int) -> str:
@@ -22,13 +27,46 @@ def prepare(benchmark: benchmarks.Benchmark, store: FeatureStore, out: Path, min
 
 def prepare_demo(out: Path, train_scenes: int = 4000, test_scenes: int = 1000, seed: int = 0) -> str:
     """Write synthetic files in the benchmarks' layouts, and read them as a user's would be."""
-    if not (out / "source").is_dir() and any((out / name).exists() for name in ("features.h5", "dataset.h5")):
+    if not (out / "source").is_dir() and any((out / name).exists() for name in (_OWN_STORE, FILE_NAME)):
         raise UserError(f"{out} holds other data, which the demo would replace. Choose another --out.")
     files = write_demo(out / "source", train_scenes, test_scenes, seed)
-    import_tsv([files.features], out / "features.h5")
+    import_tsv([files.features], out / _OWN_STORE)
     benchmark = benchmarks.vqacp(files.train, files.test, seed=seed)._replace(name="synthetic demo")
-    summary = prepare(benchmark, FeatureStore(out / "features.h5"), out, benchmarks.VQA_MIN_COUNT)
+    summary = prepare(benchmark, FeatureStore(out / _OWN_STORE), out, benchmarks.VQA_MIN_COUNT)
     return f"Synthetic scenes: scores on them say nothing about real images.\n{summary}"
+
+
+def prepare_custom(
+    train: Path,
+    test: Path | Shift,
+    out: Path,
+    images: Path | None = None,
+    features: Path | None = None,
+    columns: Mapping[str, str] | None = None,
+    extractor: str = DEFAULT_EXTRACTOR,
+    image_size: int | None = None,
+    grid: int = 6,
+    id_size: int | None = None,
+    seed: int = 0,
+) -> str:
+    """Own questions, with a folder of `images` or a store of `features`. `test` is a file or a shift to cut."""
+    benchmark, remarks = custom(train, test, columns or {}, id_size, seed)
+    if features is not None:
+        store = FeatureStore(features)
+    elif images is not None:
+        from vqaood.datasets.prepare.extraction import extract  # Imports torch.
+
+        _check_not_imported(out / _OWN_STORE)
+        names = sorted({question.image for questions in benchmark.splits.values() for question in questions})
+        store = extract(images, names, out / _OWN_STORE, extractor, image_size, grid)
+    else:
+        raise UserError("Own data needs --images or --features.")
+    return "\n".join([*remarks, prepare(benchmark, store, out, min_count=1)])
+
+
+def _check_not_imported(path: Path) -> None:
+    if path.exists() and FeatureStore(path).source["kind"] != "extracted":
+        raise UserError(f"{path} holds imported features, which extraction would replace. Choose another --out.")
 
 
 def summarize(prepared: PreparedData) -> str:

@@ -18,14 +18,15 @@ from vqaood.datasets.loaders import TestLoader
 from vqaood.engine.checkpoints import Checkpoint
 from vqaood.engine.distributed import joined_world
 from vqaood.engine.executor import Executor
+from vqaood.engine.loops import Evaluation
 from vqaood.engine.runner import VQARunner
 from vqaood.errors import UserError
-from vqaood.evaluation.metrics import flatten
+from vqaood.evaluation.metrics import Scores, by_row, flatten
 from vqaood.evaluation.tables import score_table
 from vqaood.files import write_json
 from vqaood.models.vqa_model import VQAModel
 from vqaood.registry import TOKENIZERS
-from vqaood.structures import DataSpec
+from vqaood.structures import HEADLINE, DataSpec
 from vqaood.weights import load_strictly
 
 # Weights only make sense with the settings that they were trained with.
@@ -95,19 +96,11 @@ def _check_unseen(checkpoint: Checkpoint, dataset: VQADataset) -> None:
 def report(runner: VQARunner, checkpoint: Checkpoint, path: Path, out: Path) -> dict[str, Any]:
     """Test the runner's model, print the table, and write the results and the predictions."""
     evaluations = runner.test()
-    metrics = flatten(
-        {
-            name: {
-                f"{rule}/{key}".lstrip("/"): value
-                for rule, scores in evaluation.scores.items()
-                for key, value in scores.items()
-            }
-            for name, evaluation in evaluations.items()
-        }
-    )
+    rows, curves = _scores(evaluations)
     files = {name: predictions_path(out, name if len(evaluations) > 1 else None) for name in evaluations}
     results = {
-        "metrics": metrics,
+        "metrics": flatten(rows),
+        "curves": curves,
         "seed": checkpoint.config["randomness"]["seed"],
         **runner.dataset.identity(),
         "scoring_rule": " and ".join(sorted({evaluation.metric.rule for evaluation in evaluations.values()})),
@@ -127,8 +120,22 @@ def report(runner: VQARunner, checkpoint: Checkpoint, path: Path, out: Path) -> 
         runner.logger.info(f"Tested {path} (iteration {checkpoint.iteration}); results are in {out}")
         if "pretraining_overlap" in checkpoint.start:
             runner.logger.warning(checkpoint.start["pretraining_overlap"])
-        print(score_table(metrics))
+        print(score_table(rows))
     return results
+
+
+def _scores(evaluations: dict[str, Evaluation]) -> tuple[dict[str, Scores], dict[str, dict[str, Scores]]]:
+    """The table's rows, and flat metrics at each value of each curve."""
+    rules: dict[str, dict[str, Scores]] = {}
+    curves: dict[str, dict[str, Scores]] = {}
+    for rule in next(iter(evaluations.values())).scores:
+        reports = {name: evaluation.scores[rule] for name, evaluation in evaluations.items()}
+        setting, is_point, value = rule.partition("=")
+        if is_point:
+            curves.setdefault(setting, {})[value] = flatten(by_row({HEADLINE: reports}))
+        else:
+            rules[rule] = reports
+    return by_row(rules), curves
 
 
 def _selection(checkpoint: Checkpoint) -> dict[str, Any]:

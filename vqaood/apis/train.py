@@ -52,8 +52,7 @@ def _train(config: dict[str, Any], resume: bool, world: World) -> dict[str, Any]
         load_strictly(model, resumed.state_dict, work_dir / LAST)
     start = resumed.start if resumed else model.load_pretrained()
     training = TrainingData(dataset.subset(protocol.train), spec.answers)
-    for part in model.parts():
-        part.fit(training)
+    remarks = [remark for part in model.parts() if (remark := part.fit(training))]
 
     executor = Executor(model, world, **config["executor"])
     executor.build_optimizers(config["optim_wrapper"])
@@ -67,6 +66,8 @@ def _train(config: dict[str, Any], resume: bool, world: World) -> dict[str, Any]
         runner = VQARunner(config, work_dir, executor, dataset, test_loader, hooks)
         runner.start = start
         _log_start(runner, source, resumed)
+        for remark in remarks:
+            runner.logger.info(remark)
         runner.fit(loader, resumed)
         world.any(False)  # Rank 0 has written the checkpoint.
         best = Checkpoint.load(work_dir / BEST)

@@ -25,6 +25,7 @@ class FeatureStore:
         self.path = path
         with hdf5.reading(path, STORE_FORMAT) as file:
             self.source: dict[str, Any] = json.loads(file.attrs["source"])
+            self.inputs: str = file.attrs.get("inputs", "")  # A digest of the images that were extracted.
             self.checksum: str = file.attrs["checksum"]
             self.image_ids: list[str] = file["image_ids"].asstr()[:].tolist()
             self.region_counts: np.ndarray = file["region_counts"][:]

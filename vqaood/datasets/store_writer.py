@@ -1,9 +1,11 @@
 """Writing a feature store from a stream of images, in constant memory."""
 
+import glob
 import hashlib
 import json
 import struct
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -18,7 +20,7 @@ from vqaood.errors import UserError
 from vqaood.questions import image_key
 
 _FLOAT16_MAX = float(np.finfo(np.float16).max)
-_HEADER = struct.Struct("<Q32s")  # A spooled image's length and SHA-256.
+_HEADER = struct.Struct("<Q32s16s")  # A spooled image's length, its SHA-256, and the stamp of its source file.
 _BLOCK_BYTES = 16 << 20
 
 
@@ -43,6 +45,7 @@ class _Entry(NamedTuple):
     length: int
     regions: int
     digest: bytes
+    stamp: bytes
 
 
 class StoreWriter:
@@ -65,7 +68,12 @@ class StoreWriter:
     def __contains__(self, image_id: str) -> bool:
         return image_key(image_id) in self._entries
 
-    def add(self, regions: Regions) -> None:
+    def keep_only(self, stamps: Mapping[str, str]) -> None:
+        """Forget the recovered images that are no longer wanted, or whose files have changed."""
+        wanted = {image_key(name): stamp.encode() for name, stamp in stamps.items()}
+        self._entries = {key: entry for key, entry in self._entries.items() if wanted.get(key) == entry.stamp}
+
+    def add(self, regions: Regions, stamp: str = "") -> None:
         features = regions.arrays["features"]
         if not -_FLOAT16_MAX <= features.min() <= features.max() <= _FLOAT16_MAX:
             fault = "NaN" if np.isnan(features).any() else f"{np.abs(features).max():g}, past float16's range"
@@ -82,8 +90,9 @@ class StoreWriter:
                 raise BadImage("this id came earlier with other contents")
             self.repeats += 1
             return
-        self._enter(image, _Entry(self._spool.tell() + _HEADER.size, len(payload), len(features), digest))
-        self._spool.write(_HEADER.pack(len(payload), digest))
+        entry = _Entry(self._spool.tell() + _HEADER.size, len(payload), len(features), digest, stamp.encode())
+        self._enter(image, entry)
+        self._spool.write(_HEADER.pack(entry.length, digest, entry.stamp))
         self._spool.write(payload)
 
     def _enter(self, image: _Spooled, entry: _Entry) -> None:
@@ -101,22 +110,22 @@ class StoreWriter:
         """Index the spool's whole records, and cut off what a crash left after them."""
         size, end = self._spool.seek(0, 2), self._spool.seek(0)
         while end + _HEADER.size <= size:
-            length, digest = _HEADER.unpack(self._spool.read(_HEADER.size))
+            length, digest, stamp = _HEADER.unpack(self._spool.read(_HEADER.size))
             payload = self._spool.read(min(length, size - end))
             if hashlib.sha256(payload).digest() != digest:
                 break
             image = msgspec.msgpack.decode(payload, type=_Spooled)
-            self._enter(image, _Entry(end + _HEADER.size, length, image.arrays["features"][0][0], digest))
+            self._enter(image, _Entry(end + _HEADER.size, length, image.arrays["features"][0][0], digest, stamp))
             end = self._spool.tell()
         self._spool.truncate(self._spool.seek(end))
 
-    def finish(self, path: Path, source: dict[str, Any]) -> None:
+    def finish(self, path: Path, source: dict[str, Any], inputs: str) -> None:
         """Write the store. `source` says what made the features."""
         entries = list(self._entries.values())
         regions = max(entry.regions for entry in entries)
         step = max(1, _BLOCK_BYTES // max(entry.length for entry in entries))
         with hdf5.writing(path, STORE_FORMAT) as file:
-            file.attrs["source"] = json.dumps(source)
+            file.attrs["source"], file.attrs["inputs"] = json.dumps(source), inputs
             digests = b"".join(sorted(entry.digest for entry in entries))
             file.attrs["checksum"] = hashlib.sha256(digests).hexdigest()[:16]
             file["region_counts"] = np.array([entry.regions for entry in entries], np.int32)
@@ -144,13 +153,22 @@ class StoreWriter:
 
 
 @contextmanager
-def store_writer(path: Path, source: dict[str, Any]) -> Iterator[StoreWriter]:
-    """A writer whose images become the store at `path` on a clean exit."""
-    import tempfile
+def store_writer(
+    path: Path, source: dict[str, Any], recipe: str | None = None, inputs: str = ""
+) -> Iterator[StoreWriter]:
+    """A writer whose images become the store at `path` on a clean exit.
 
+    Given a digest of the `recipe`, the spool outlives an interruption, for a rerun with the same recipe.
+    The store records `inputs`, a digest of all that it was made from.
+    """
     hdf5.check_replaceable(path, STORE_FORMAT)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=path.parent) as spool:
+    kept = path.with_name(f"{path.name}.{recipe}.partial")
+    with (
+        tempfile.TemporaryFile(dir=path.parent) if recipe is None else kept.open("r+b" if kept.exists() else "w+b")
+    ) as spool:
         writer = StoreWriter(spool)
         yield writer
-        writer.finish(path, source)
+        writer.finish(path, source, inputs)
+    for stale in path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 16}.partial"):
+        stale.unlink()

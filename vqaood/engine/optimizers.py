@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
+import mmengine.optim  # noqa: F401  Registers torch's optimisers.
 import torch
 from torch import Tensor, nn
 

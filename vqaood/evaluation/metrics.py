@@ -10,6 +10,7 @@ from vqaood.questions import Column, Questions
 from vqaood.registry import METRICS
 
 Scores = dict[str, float]
+_OWN_NAMES = ("all", "head", "tail", "delta", "balanced")
 _VQA_ORDER = ("yes/no", "number", "other")
 
 
@@ -23,11 +24,13 @@ class Accuracy:
         self.key = AnswerKey(questions, RULES[rule])
 
     def __call__(self, predictions: Column) -> Scores:
-        points = 100 * self.key.score(predictions)
+        return self.summarize(100 * self.key.score(predictions))
+
+    def summarize(self, points: np.ndarray) -> Scores:
         scores = {"all": float(points.mean())}
         by_type = _means(points, self.questions.answer_types)
         order = [name for name in _VQA_ORDER if name in by_type] + sorted(by_type)
-        scores |= {name: by_type[name] for name in order if name}
+        scores |= {f"{name} (type)" if name in _OWN_NAMES else name: by_type[name] for name in order if name}
         by_split = _means(points, self.questions.splits)
         if {"head", "tail"} <= by_split.keys():
             head, tail = by_split["head"], by_split["tail"]
@@ -70,19 +73,53 @@ class GQAAccuracy(Accuracy):
         return list(self.questions.ids.values())
 
 
+@METRICS.register_module()
+class CaselessAccuracy(Accuracy):
+    """For own data: a match without regard to case or surrounding space.
+
+    It adds `balanced`, in which each answer of a question type weighs the same. On held-out training
+    questions, that is a score to choose settings by which does not reward the training prior.
+    """
+
+    def __init__(self, questions: Questions) -> None:
+        super().__init__(questions, "caseless")
+        main = np.full(len(questions), -1)
+        by_weight = np.argsort(questions.label_weights, kind="stable")
+        main[questions.label_rows[by_weight]] = questions.label_answers.codes[by_weight]
+        types = questions.question_types.codes
+        cells, cell, sizes = np.unique(np.stack([types, main], 1), axis=0, return_inverse=True, return_counts=True)
+        # Each type keeps its share of the questions, and splits it evenly among its answers.
+        self._balance = (np.bincount(types) / np.bincount(cells[:, 0]))[types] / sizes[cell]
+
+    def summarize(self, points: np.ndarray) -> Scores:
+        return super().summarize(points) | {"balanced": float(np.average(points, weights=self._balance))}
+
+
 def _means(points: np.ndarray, groups: Column) -> Scores:
     means = np.bincount(groups.codes, points) / np.bincount(groups.codes)
     return dict(zip(groups.names, means.tolist(), strict=True))
 
 
-def flatten(reports: Mapping[str, Scores]) -> Scores:
-    """One flat table: names are prefixed where there are several reports, and gap = ID − OOD."""
-    if len(reports) == 1:
-        return dict(*reports.values())
-    if {"id", "ood"} <= reports.keys():
-        inside, outside = reports["id"], reports["ood"]
-        reports = {
-            **reports,
-            "gap": {name: inside[name] - outside[name] for name in outside if name in inside},
-        }
-    return {f"{report}/{name}": value for report, scores in reports.items() for name, value in scores.items()}
+def with_gap(reports: Mapping[str, Scores]) -> dict[str, Scores]:
+    """Add gap = ID − OOD, where there are both."""
+    if not {"id", "ood"} <= reports.keys():
+        return dict(reports)
+    inside, outside = reports["id"], reports["ood"]
+    return {**reports, "gap": {name: inside[name] - outside[name] for name in outside if name in inside}}
+
+
+def by_row(rules: Mapping[str, Mapping[str, Scores]]) -> dict[str, Scores]:
+    """Scores by prediction rule and report, under "report/rule". A lone report and the headline go unnamed."""
+    return {
+        _joined(report if len(reports) > 1 else "", rule): scores
+        for rule, reports in rules.items()
+        for report, scores in with_gap(reports).items()
+    }
+
+
+def flatten(rows: Mapping[str, Scores]) -> Scores:
+    return {_joined(row, name): value for row, scores in rows.items() for name, value in scores.items()}
+
+
+def _joined(*parts: str) -> str:
+    return "/".join(filter(None, parts))

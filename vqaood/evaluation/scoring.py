@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vqaood.answers import credit, normalize, normalize_punctuation, trim
+from vqaood.answers import caseless, credit, normalize, normalize_punctuation, trim
 from vqaood.questions import Column, Questions
 
 
@@ -33,6 +33,7 @@ RULES = {
     "2021": Rule(_TRIMMED, _TRIMMED, Spelling(normalize, normalize)),
     "2017": Rule(_TRIMMED, Spelling(normalize, str), Spelling(normalize, normalize_punctuation)),
     "exact": _everywhere(str),
+    "caseless": _everywhere(caseless),
 }
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-_REPORTS = ("ood", "id", "gap")
-
 
 def text_table(rows: Sequence[Sequence[str]]) -> str:
     """Labels on the left, and figures aligned right."""
@@ -13,13 +11,10 @@ def text_table(rows: Sequence[Sequence[str]]) -> str:
     )
 
 
-def score_table(metrics: Mapping[str, float]) -> str:
-    """Flat metrics with a row for each split's prefix and a column for each name."""
-    reports: dict[str, dict[str, str]] = {}
-    for key, value in metrics.items():
-        prefix, _, name = key.partition("/")
-        row, name = (prefix, name) if prefix in _REPORTS and name else ("score", key)
-        reports.setdefault(row, {})[name] = f"{value:.2f}"
-    names = list(dict.fromkeys(name for scores in reports.values() for name in scores))
-    body = [[row, *(scores.get(name, "-") for name in names)] for row, scores in reports.items()]
+def score_table(rows: Mapping[str, Mapping[str, float]]) -> str:
+    names = list(dict.fromkeys(name for scores in rows.values() for name in scores))
+    body = [
+        [row or "score", *(f"{scores[name]:.2f}" if name in scores else "-" for name in names)]
+        for row, scores in rows.items()
+    ]
     return text_table([["", *names], *body])

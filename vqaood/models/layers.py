@@ -1,5 +1,6 @@
 """Layers that several parts share."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -34,3 +35,9 @@ def init_like_bert(network: nn.Module, width: int) -> None:
             nn.init.normal_(module.weight, std=0.02 * (768 / width) ** 0.5)
         if isinstance(module, nn.Linear):
             nn.init.zeros_(module.bias)
+
+
+def cosines(first: Tensor, second: Tensor) -> Tensor:
+    """Between the rows of [..., m, d] and of [..., n, d]. Always in float32: angles need the digits."""
+    with torch.autocast(first.device.type, enabled=False):
+        return F.normalize(first.float(), dim=-1) @ F.normalize(second.float(), dim=-1).mT

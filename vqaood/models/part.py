@@ -14,8 +14,9 @@ class Part(nn.Module):
         """What it asks of the feature store, each with advice for a user whose store lacks it."""
         return {}
 
-    def fit(self, data: TrainingData) -> None:
-        """Work out what only training uses. Called before training starts, and again on resuming."""
+    def fit(self, data: TrainingData) -> str | None:
+        """Work out what only training uses, at the start and again on resuming. May return a line for the log."""
+        return None
 
     def set_epoch(self, epoch: int) -> None:
         """Fill tensors in place here: a CUDA graph would freeze a Python value."""

@@ -12,6 +12,7 @@ from vqaood.downloads import BERT, cache_dir, model_file, public_file
 from vqaood.errors import UserError, examples
 from vqaood.files import read_text, replacing
 from vqaood.models.generators.base import without_diagonal
+from vqaood.models.layers import cosines
 from vqaood.models.part import Part
 from vqaood.registry import RELATIONS
 from vqaood.structures import Batch, Need, TrainingData
@@ -20,9 +21,9 @@ from vqaood.weights import read_tensors
 DETECTOR_CLASSES = {"objects_vocab.txt": 1600, "attributes_vocab.txt": 400}
 
 
-def relations_from(cosines: Tensor) -> Tensor:
+def relations_from(similarity: Tensor) -> Tensor:
     """Mirror the upper triangle, which doubles the diagonal; divide by the maximum; zero the diagonal."""
-    upper = cosines.triu()
+    upper = similarity.triu()
     mirrored = upper + upper.mT
     largest = mirrored.amax((1, 2), keepdim=True)
     return without_diagonal(mirrored / largest.masked_fill(largest == 0, 1))
@@ -33,8 +34,7 @@ class FeatureRelations(Part):
     """From the cosines between region features, for stores without class names. Not the paper's."""
 
     def forward(self, batch: Batch) -> Tensor:
-        unit = F.normalize(batch.features.float(), dim=-1)
-        return relations_from((unit @ unit.mT).float())
+        return relations_from(cosines(batch.features, batch.features))
 
     def record(self) -> dict[str, object]:
         return {"relations": "features"}

@@ -1,7 +1,8 @@
 """The splits and protocols of VQA-CP, VQA v2 and GQA-OOD."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,33 +24,39 @@ class Benchmark(NamedTuple):
     metric: str
     splits: dict[str, list[Question]]
     protocols: dict[str, Protocol]
+    list_every_label: bool = False  # In the answer list; otherwise only each question's main answer counts.
 
     def prepare(self, min_count: int, store_paths: list[str]) -> PreparedData:
         """Give each protocol the answer list of its own training rows."""
-        check_disjoint(self.splits)
         protocols = {}
         for name, protocol in self.protocols.items():
             training = (question for split in protocol.train for question in self.splits[split])
-            protocols[name] = msgspec.structs.replace(protocol, answers=answer_list(training, min_count))
+            counted = (row.labels if self.list_every_label else [row.main_answer] for row in training)
+            answers = answer_list(chain.from_iterable(counted), min_count)
+            protocols[name] = msgspec.structs.replace(protocol, answers=answers)
         questions = Questions.of(self.splits)
         description = Description(self.name, self.metric, protocols, questions.checksums(), store_paths)
         return PreparedData(description, questions)
 
 
-def answer_list(training: Iterable[Question], min_count: int) -> list[str]:
-    counts = Counter(question.main_answer for question in training)
+def answer_list(occurrences: Iterable[str | None], min_count: int) -> list[str]:
+    counts = Counter(occurrences)
     answers = sorted(answer for answer, count in counts.items() if answer is not None and count >= min_count)
     if not answers:
         raise UserError(f"No answer occurs in {min_count} training questions. Lower --min-count.")
     return answers
 
 
-def hold_out(questions: list[Question], size: int, seed: int) -> tuple[list[Question], list[Question]]:
-    """The rest, and `size` random questions. The draw depends on the ids and the seed, not on file order."""
-    if not 0 < size < len(questions):
+def hold_out(
+    questions: list[Question], size: int, seed: int, key: Callable[[Question], object] = lambda question: question.id
+) -> tuple[list[Question], list[Question]]:
+    """The rest, and `size` random questions, with any others that share their `key`.
+
+    The draw depends on the keys and the seed, not on the files' order.
+    """
+    lots = stable_hashes(f"{seed} {key(question)}" for question in questions)
+    if not 0 < size < len(questions) or (held := lots <= np.sort(lots)[size - 1]).all():
         raise UserError(f"Cannot hold out {size:,} of {len(questions):,} questions.")
-    held = np.zeros(len(questions), bool)
-    held[np.argsort(stable_hashes(f"{seed} {question.id}" for question in questions))[:size]] = True
     return [questions[row] for row in np.flatnonzero(~held)], [questions[row] for row in np.flatnonzero(held)]
 
 
@@ -70,11 +77,13 @@ def vqacp(
         "xggm": Protocol(["train"], {"ood": ["ood"], "id": ["id"]}, ["select"], "other" if has_other else "all"),
         "classic": Protocol(["train", "id"], {"test": ["ood", "select"]}),
     }
+    check_disjoint(splits)
     return Benchmark("vqacp", "VQAAccuracy", splits, protocols)
 
 
 def vqa2(train: Files, val: Files) -> Benchmark:
     splits = {"train": read_split(train)[0], "val": read_split(val)[0]}
+    check_disjoint(splits)
     return Benchmark("vqa2", "VQAAccuracy", splits, {"vqa2": Protocol(["train"], {"val": ["val"]})})
 
 
@@ -94,5 +103,8 @@ def gqaood(
         training, select = hold_out(training, len(training) // 10 if select_size is None else select_size, seed)
     selecting = "val_tail" if val_tail else "held_out"
     splits = {"train": training, selecting: select, "head": read_split(head)[0], "tail": read_split(tail)[0]}
+    for question in chain(*splits.values()):
+        question.annotators = 1  # In LXMERT's layout too, a GQA label is the one reference and no panel's score.
     protocol = Protocol(["train"], {"test": ["head", "tail"]}, [selecting])
+    check_disjoint(splits)
     return Benchmark("gqaood", "GQAAccuracy", splits, {"gqaood": protocol})

@@ -1,4 +1,12 @@
-from vqaood.models.losses.answer import BCELoss
+from vqaood.models.losses.answer import BCELoss, CrossEntropyLoss
+from vqaood.models.losses.contrastive import AnchorContrastiveLoss, BatchContrastiveLoss
 from vqaood.models.losses.graph import ConsistencyLoss, DivergenceLoss
 
-__all__ = ["BCELoss", "ConsistencyLoss", "DivergenceLoss"]
+__all__ = [
+    "AnchorContrastiveLoss",
+    "BCELoss",
+    "BatchContrastiveLoss",
+    "ConsistencyLoss",
+    "CrossEntropyLoss",
+    "DivergenceLoss",
+]

@@ -19,5 +19,8 @@ class Objective(Part):
         raise NotImplementedError
 
     def predict(self, encoded: Encoded, batch: Batch) -> dict[str, Tensor]:
-        """Scores [B, answers] under HEADLINE, and under a name for each other rule worth reporting."""
+        """Scores [B, answers] under HEADLINE, and under a name for each other rule worth reporting.
+
+        A name of the form "setting=value" is a point of that setting's curve.
+        """
         return {HEADLINE: self.classifier(encoded.joint)}

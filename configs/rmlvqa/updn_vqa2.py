@@ -1,0 +1,4 @@
+_base_ = "../baseline/updn_vqa2.py"
+
+model = dict(objective=dict(type="RMLVQA"))
+train_cfg = dict(max_epochs=30)

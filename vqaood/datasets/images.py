@@ -1,0 +1,38 @@
+"""An image file as the RGB pixels that a person would see."""
+
+from pathlib import Path
+
+import mmcv
+import numpy as np
+from PIL import Image, ImageOps
+
+from vqaood.errors import UserError, first_line
+
+_TWELVE_BITS, _SIXTEEN_BITS = 4095, 65535
+
+
+def read_image(path: Path, size: int) -> tuple[np.ndarray, tuple[int, int]]:
+    """[size, size, 3] bytes of the whole image, whatever its shape; and its own width and height."""
+    try:
+        # Not OpenCV's decoder, which fills a cut file with grey and drops transparency.
+        with Image.open(path) as stored:
+            pixels = np.asarray(_as_rgb(ImageOps.exif_transpose(stored)))
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise UserError(f"{path} cannot be read as an image: {first_line(error)}") from error
+    return mmcv.imresize(pixels, (size, size), interpolation="bicubic", backend="pillow"), (
+        pixels.shape[1],
+        pixels.shape[0],
+    )
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to 255.
+        values = np.asarray(image, np.float32)
+        low, high = float(values.min()), float(values.max())
+        if image.mode != "F" and low >= 0 and high <= _SIXTEEN_BITS:
+            # Scanners often store 12 bits in 16, which at full range would be all but black.
+            low, high = 0, _TWELVE_BITS if high <= _TWELVE_BITS else _SIXTEEN_BITS
+        image = Image.fromarray(np.rint((values - low) * 255 / (high - low or 1)).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")

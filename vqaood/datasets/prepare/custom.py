@@ -1,0 +1,71 @@
+"""The splits and protocols of a user's own data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from vqaood.datasets.prepare.benchmarks import Benchmark, hold_out
+from vqaood.datasets.prepare.own_questions import LEAST_PANEL, derive_question_types, read_own
+from vqaood.datasets.prepare.question_files import check_disjoint
+from vqaood.datasets.prepare.shifts import changing_priors, content, head_and_tail, prior_shift
+from vqaood.datasets.prepared import Protocol
+from vqaood.errors import UserError
+from vqaood.questions import Question
+
+Shift = Literal["changing-priors", "head-tail"]
+_HEAD_TAIL_TEST_SHARE = 0.3
+
+
+def custom(
+    train: Path, test: Path | Shift, columns: Mapping[str, str], id_size: int | None = None, seed: int = 0
+) -> tuple[Benchmark, list[str]]:
+    """`test` is a file, or the shift to cut from `train`. Also returns remarks on what was assumed."""
+    training = read_own(train, "train" if isinstance(test, Path) else "row", columns)
+    testing = read_own(test, "test", columns) if isinstance(test, Path) else []
+    # Each file may number its own questions from the start, since each report has its own prediction file.
+    for path, questions in ((train, training), (test, testing)):
+        check_disjoint({str(path): questions})
+    remarks = _complete(training + testing, training)
+
+    if test == "changing-priors":
+        training, testing = changing_priors(training, seed)
+    elif test == "head-tail":
+        size = int(len(training) * _HEAD_TAIL_TEST_SHARE)
+        training, testing = hold_out(training, size, seed, lambda question: f"test {content(question)}")
+    remarks += _overlap(training, testing)
+    tested = {"ood": testing}
+    if test == "head-tail":
+        tested = dict(zip(("head", "tail"), head_and_tail(testing), strict=True))
+        unused = len(testing) - sum(map(len, tested.values()))
+        remarks.append(f"As in GQA-OOD, test questions of evenly answered types are in neither part: {unused:,}")
+    else:
+        remarks.append(f"Shift of the answer priors, from 0 to 1: {prior_shift(training, testing):.2f}")
+
+    splits = {}
+    splits["train"], splits["id"] = hold_out(training, id_size or max(1, len(training) // 10), seed, content)
+    protocols = {
+        "custom": Protocol(["train"], {"ood": list(tested), "id": ["id"]}),
+        "classic": Protocol(["train", "id"], {"ood": list(tested)}),
+    }
+    return Benchmark("custom", "CaselessAccuracy", splits | tested, protocols, list_every_label=True), remarks
+
+
+def _complete(questions: list[Question], training: list[Question]) -> list[str]:
+    remarks = []
+    if derived := derive_question_types(questions, training):
+        kinds = len({question.question_type for question in questions})
+        remarks.append(f"Question types were derived from the opening words of {derived:,} questions: {kinds:,} types")
+    if few := sum(question.annotators == 1 and len(question.labels) > 1 for question in questions):
+        remarks.append(f"Questions with under {LEAST_PANEL} answers, any of which earns full marks: {few:,}")
+    return remarks
+
+
+def _overlap(training: list[Question], testing: list[Question]) -> list[str]:
+    trained = {content(question): question.id for question in training}
+    repeats = [question for question in testing if content(question) in trained]
+    if len(repeats) == len(testing) or any(trained[content(question)] == question.id for question in repeats):
+        raise UserError(
+            f"{len(repeats):,} of the {len(testing):,} test questions are in the training file too, such as "
+            f"{repeats[0].text!r} about {repeats[0].image}. Take them out of one file."
+        )
+    return [f"Test questions that training also asks of the same image: {len(repeats):,}"] if repeats else []

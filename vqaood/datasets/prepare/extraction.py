@@ -1,0 +1,84 @@
+"""A folder of images into a feature store."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from vqaood.datasets.extractor import GridExtractor, default_size
+from vqaood.datasets.images import read_image
+from vqaood.datasets.store import FeatureStore
+from vqaood.datasets.store_writer import BadImage, Regions, store_writer
+from vqaood.errors import UserError, examples
+
+_BATCH_SIZES = {"cuda": 128, "cpu": 8}
+_Image = tuple[np.ndarray, tuple[int, int]]
+
+
+def extract(folder: Path, names: Sequence[str], out: Path, model: str, size: int | None, grid: int) -> FeatureStore:
+    """Finished work is never done again, whether the store is complete or was interrupted."""
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a folder.")
+    if missing := [name for name in names if not (folder / name).is_file()]:
+        raise UserError(f"{folder} lacks {len(missing):,} of the {len(names):,} images: {examples(missing)}.")
+    size = size or default_size(model, grid)
+    local = Path(model).is_dir()
+    source = {"kind": "extracted", "model": str(Path(model).resolve()) if local else model, "size": size, "grid": grid}
+    weights = sorted(Path(model).iterdir()) if local else []
+    recipe = _digest((source, str(folder.resolve()), [_stamp(path) for path in weights]))
+    # An image's file may be mended between runs, so each one's stamp is checked apart from the rest.
+    stamps = {name: _digest(_stamp(folder / name)) for name in names}
+    inputs = _digest((recipe, sorted(stamps.items())))
+    if out.exists() and (store := FeatureStore(out)).inputs == inputs:
+        return store
+
+    extractor, faults = GridExtractor(model, size, grid), []
+    with store_writer(out, source, recipe, inputs) as writer:
+        writer.keep_only(stamps)
+        remaining = [name for name in names if name not in writer]
+        with tqdm(desc="Extracting", total=len(names), initial=len(writer), unit=" images", disable=None) as progress:
+            for batch in _batches(folder, remaining, size, _BATCH_SIZES[extractor.device.type]):
+                faults += [str(image) for image in batch.values() if isinstance(image, UserError)]
+                images = {name: image for name, image in batch.items() if not isinstance(image, UserError)}
+                features = extractor(np.stack([pixels for pixels, _ in images.values()])) if images else np.empty(0)
+                for (name, (_, own_size)), cells in zip(images.items(), features, strict=True):
+                    try:
+                        writer.add(Regions(name, own_size, {"features": cells, "boxes": extractor.boxes}), stamps[name])
+                    except BadImage as fault:
+                        faults.append(f"{folder / name}: {fault}")
+                progress.update(len(batch))
+        if faults:
+            listed = "\n".join(faults[:10])
+            raise UserError(
+                f"{len(faults):,} images are unusable. Mend them and run again; the rest are kept.\n{listed}"
+            )
+    return FeatureStore(out)
+
+
+def _stamp(path: Path) -> tuple[str, int, int]:
+    status = path.stat()
+    return path.name, status.st_size, status.st_mtime_ns
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+
+
+def _batches(folder: Path, names: list[str], size: int, batch_size: int) -> Iterator[dict[str, _Image | UserError]]:
+    """Threads decode the next batch while the model works on this one."""
+
+    def read(name: str) -> _Image | UserError:
+        try:
+            return read_image(folder / name, size)
+        except UserError as fault:
+            return fault
+
+    with ThreadPoolExecutor() as pool:
+        ahead = pool.map(read, names[:batch_size])
+        for start in range(0, len(names), batch_size):
+            end = start + batch_size
+            current, ahead = ahead, pool.map(read, names[end : end + batch_size])
+            yield dict(zip(names[start:end], current, strict=True))

@@ -1,0 +1,110 @@
+"""RMLVQA (Basu, Addepalli and Babu, CVPR 2023), as released."""
+
+from collections.abc import Iterable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from vqaood.models.backbones import Backbone
+from vqaood.models.heads import CosineHead, add_angular_margin
+from vqaood.models.losses import CrossEntropyLoss
+from vqaood.models.objectives.base import Objective
+from vqaood.models.priors import AnswerFrequencies
+from vqaood.registry import LOSSES, OBJECTIVES, Count, Fraction, Positive, Settings
+from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, Losses
+
+_CURVE_ALPHAS = [step / 10 for step in range(11)]
+_BETA_STEP = 0.1
+
+
+@OBJECTIVES.register_module()
+class RMLVQA(Objective):
+    """A margin head c = cos(x, W), and the backbone's classifier z as the bias-injecting head.
+
+    With p the answer frequencies of the question's type:
+
+        r = p + N(0, σ²)      l = softmax(z / T over the answers with p > 0)      β = 1 − 0.1 ⌊epoch / 15⌋
+        m = 1 − (β r + (1 − β) l  on the right answers,  r  on the others)
+        loss = CE(s · cos(arccos c + m), y) + CE(z, y) + contrastive(x)
+        prediction = α softmax(c / ‖c‖) + (1 − α) softmax(z / ‖z‖ / T)
+
+    Without `ensemble`, or with no bias-injecting head to train, the margin head predicts alone.
+    """
+
+    beta: Tensor
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        spec: DataSpec,
+        frequency_margins: bool = True,
+        randomized_margins: bool = True,
+        bias_injection: bool = True,
+        learned_margins: bool = True,
+        contrastive: bool = True,
+        ensemble: bool = True,
+        scale: Positive = 16.0,
+        sigma: Positive = 0.1,
+        margin_temperature: Positive = 0.2,
+        beta_interval: Count = 15,
+        min_votes: Count = 50,
+        max_entropy: Positive = 4.5,
+        contrastive_loss: Settings | None = None,
+        alpha: Fraction = 0.5,
+        ensemble_temperature: Positive = 0.2,
+    ) -> None:
+        super().__init__(backbone, spec)
+        self.frequency_margins, self.randomized_margins = frequency_margins, randomized_margins
+        self.bias_injection, self.learned_margins, self.ensemble = bias_injection, learned_margins, ensemble
+        self.scale, self.sigma, self.margin_temperature = scale, sigma, margin_temperature
+        self.beta_interval, self.alpha, self.ensemble_temperature = beta_interval, alpha, ensemble_temperature
+        self.margin_head = CosineHead(backbone.joint_width, len(spec.answers))
+        self.frequencies = AnswerFrequencies(min_votes, max_entropy)
+        self.cross_entropy = CrossEntropyLoss()
+        contrast = LOSSES.build({"type": "BatchContrastiveLoss", **(contrastive_loss or {})})
+        self.contrastive = contrast if contrastive else None
+        self.register_buffer("beta", torch.ones(()), persistent=False)
+
+    def set_epoch(self, epoch: int) -> None:
+        self.beta.fill_(max(0.0, 1 - _BETA_STEP * (epoch // self.beta_interval)))
+
+    def unclipped_parameters(self) -> Iterable[nn.Parameter]:
+        return self.margin_head.parameters()
+
+    def loss(self, encoded: Encoded, batch: Batch) -> Losses:
+        assert batch.target is not None
+        logits = self.classifier(encoded.joint).float()
+        with_margin = add_angular_margin(self.margin_head(encoded.joint), self.margins(logits, batch))
+        losses = {"angular": self.cross_entropy(self.scale * with_margin, batch.target)}
+        if self.bias_injection:
+            losses["bias_injection"] = self.cross_entropy(logits, batch.target)
+        if self.contrastive is not None:
+            losses["contrastive"] = self.contrastive(encoded.joint, batch.target.argmax(1))
+        return losses
+
+    def margins(self, logits: Tensor, batch: Batch) -> Tensor:
+        """In radians, for every answer. The gradient flows into `logits`, as in the release."""
+        assert batch.target is not None
+        frequency = self.frequencies(batch.question_type)
+        ease = frequency if self.frequency_margins else torch.zeros_like(frequency)
+        if self.randomized_margins:
+            ease = ease + self.draw_noise(ease.shape, batch)
+        if self.learned_margins:
+            learned = (logits.masked_fill(frequency == 0, -1000) / self.margin_temperature).softmax(1)
+            ease = torch.where(batch.target > 0, learned.lerp(ease, self.beta), ease)
+        return 1 - ease
+
+    def draw_noise(self, shape: torch.Size, batch: Batch) -> Tensor:
+        return torch.normal(0.0, self.sigma, shape, device=batch.tokens.device)
+
+    def predict(self, encoded: Encoded, batch: Batch) -> dict[str, Tensor]:
+        cosine = self.margin_head(encoded.joint)
+        if not self.bias_injection:
+            return {HEADLINE: cosine, "margin_head": cosine}
+        logits = self.classifier(encoded.joint).float()
+        by_margin = F.normalize(cosine).softmax(1)
+        by_bias = (F.normalize(logits) / self.ensemble_temperature).softmax(1)
+        curve = {f"alpha={alpha}": by_bias.lerp(by_margin, alpha) for alpha in _CURVE_ALPHAS}
+        headline = by_bias.lerp(by_margin, self.alpha) if self.ensemble else cosine
+        return {HEADLINE: headline, "margin_head": cosine, "bias_head": logits, **curve}
