@@ -135,3 +135,13 @@ def save_vision_model(folder, kind):
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     write_json(folder / "preprocessor_config.json", {"image_mean": [0.4] * 3, "image_std": [0.2] * 3})
     return folder
+
+
+class RunsCode:
+    """Unpickling it carelessly makes a folder."""
+
+    def __init__(self, folder):
+        self.folder = str(folder)
+
+    def __reduce__(self):
+        return os.mkdir, (self.folder,)

@@ -1,10 +1,10 @@
 """Turn downloaded files into a feature store, and into the folders that --data-root takes."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from vqaood.downloads import DEFAULT_EXTRACTOR
+from vqaood.downloads import DEFAULT_EXTRACTOR, SOURCES, require_files
 from vqaood.errors import errors_reported
 
 
@@ -14,12 +14,14 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_benchmark(commands: Any, name: str, title: str, min_count: int, **splits: str) -> ArgumentParser:
+def add_benchmark(
+    commands: Any, name: str, title: str, min_count: int, required: bool = True, **splits: str
+) -> ArgumentParser:
     parser = commands.add_parser(
         name, help=title, description=f"{title}. Files may be compressed, and come in any order."
     )
     for split, text in splits.items():
-        parser.add_argument(f"--{split}", type=Path, nargs="+", required=True, metavar="FILE", help=text)
+        parser.add_argument(f"--{split}", type=Path, nargs="+", required=required, metavar="FILE", help=text)
     parser.add_argument("--features", type=Path, required=True, metavar="STORE", help="made by `features`")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument(
@@ -74,19 +76,32 @@ def build_parser() -> ArgumentParser:
     parser = ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
 
-    features = commands.add_parser("features", help="region features as TSV, into one store")
+    download = commands.add_parser("download", help="fetch the benchmarks' public files")
+    download.add_argument("names", nargs="+", choices=SOURCES, metavar="NAME", help=", ".join(SOURCES))
+    download.add_argument("--out", type=Path, required=True, metavar="DIR")
+
+    features = commands.add_parser("features", help="region features, into one store")
     features.add_argument(
-        "files", type=Path, nargs="+", metavar="FILE", help="LXMERT's or bottom-up TSV, plain or compressed"
+        "files",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="TSV (plain, compressed or zipped), HDF5 and its index, or a folder of .npz or .pth",
     )
     features.add_argument("--out", type=Path, required=True, metavar="STORE")
-    features.add_argument("--width", type=positive, metavar="N", help="values a region (default: as in the first line)")
-    features.add_argument("--skip-damaged", action="store_true", help="leave out damaged lines, and count them")
+    features.add_argument(
+        "--width", type=positive, metavar="N", help="values a region (default: as in the first image)"
+    )
+    features.add_argument("--skip-damaged", action="store_true", help="leave out damaged entries, and count them")
 
     demo = commands.add_parser("demo", help="built-in synthetic data")
     demo.add_argument("--out", type=Path, required=True, metavar="DIR")
 
     pair = "questions and annotations, or LXMERT's lists"
-    vqacp = add_benchmark(commands, "vqacp", "VQA-CP", 9, train=pair, test=pair)
+    whole = "VQA v2's train and val, to cut by --test-ids or --xggm-archive"
+    vqacp = add_benchmark(commands, "vqacp", "VQA-CP v1 or v2", 9, required=False, train=pair, test=pair, vqa2=whole)
+    vqacp.add_argument("--test-ids", type=Path, metavar="FILE", help="a JSON list of VQA-CP v2's test question ids")
+    vqacp.add_argument("--xggm-archive", type=Path, metavar="DIR", help="X-GGM's data archive, for the paper's split")
     vqacp.add_argument(
         "--id-size",
         type=positive,
@@ -100,7 +115,10 @@ def build_parser() -> ArgumentParser:
         help="test questions held out to select on (default: 40,000)",
     )
 
-    add_benchmark(commands, "vqa2", "VQA v2", 9, train=pair, val=pair)
+    for coco in (vqacp, add_benchmark(commands, "vqa2", "VQA v2", 9, train=pair, val=pair)):
+        coco.add_argument(
+            "--minival", type=Path, metavar="FILE", help="LXMERT's minival.json, unless the store came from its TSV"
+        )
 
     gqaood = add_benchmark(
         commands,
@@ -124,30 +142,39 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
-def run(args: Namespace) -> str:
-    from vqaood.apis.prepare import prepare, prepare_custom, prepare_demo
+def run(command: str, out: Path, **options: Any) -> str:
+    values = [value for given in options.values() for value in (given if isinstance(given, list) else [given])]
+    require_files(value for value in values if isinstance(value, Path))
+
+    if command == "download":
+        from vqaood.apis.download import download
+
+        return download(options["names"], out)
+
+    from vqaood.apis import prepare
     from vqaood.datasets.prepare import benchmarks
-    from vqaood.datasets.prepare.tsv import import_tsv
+    from vqaood.datasets.prepare.features.importing import import_features
     from vqaood.datasets.store import FeatureStore
 
-    if args.command == "features":
-        remarks = import_tsv(args.files, args.out, args.width, args.skip_damaged)
-        return "\n".join([*remarks, FeatureStore(args.out).describe()])
-    if args.command == "demo":
-        return prepare_demo(args.out, seed=args.seed)
-    options = vars(args)
-    command = options.pop("command")
+    if command == "features":
+        remarks = import_features(options.pop("files"), out, **options)
+        return "\n".join([*remarks, FeatureStore(out).describe()])
+    if command == "demo":
+        return prepare.prepare_demo(out, **options)
     if command == "custom":
-        return prepare_custom(**options | {"columns": dict(args.columns)})
-    read, store = getattr(benchmarks, command), FeatureStore(options.pop("features"))
-    out, min_count = options.pop("out"), options.pop("min_count")
-    return prepare(read(**options), store, out, min_count)
+        return prepare.prepare_custom(out=out, columns=dict(options.pop("columns")), **options)
+    store, min_count, minival = (
+        FeatureStore(options.pop("features")),
+        options.pop("min_count"),
+        options.pop("minival", None),
+    )
+    return prepare.prepare(getattr(benchmarks, command)(**options), store, out, min_count, minival)
 
 
 def main() -> None:
     args = build_parser().parse_args()
     with errors_reported():
-        print(run(args))
+        print(run(**vars(args)))
 
 
 if __name__ == "__main__":

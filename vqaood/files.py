@@ -1,8 +1,11 @@
 """Reading users' files, and writing ours so that a crash leaves the old one whole."""
 
+import io
 import json
 import lzma
 import os
+import pickle
+import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +16,7 @@ import msgspec
 from xopen import xopen
 
 from vqaood import __version__
-from vqaood.errors import UserError, first_line
+from vqaood.errors import UserError, examples, first_line
 
 
 @contextmanager
@@ -22,10 +25,18 @@ def open_input(path: Path) -> Iterator[IO[bytes]]:
     if not path.exists():
         raise UserError(f"{path} does not exist.")
     try:
-        with xopen(path, "rb", threads=0) as stream:
+        with _only_member(path) if path.suffix == ".zip" else xopen(path, "rb", threads=0) as stream:
             yield stream
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+    except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         raise UserError(f"{path} cannot be read to its end: {first_line(error)}") from error
+
+
+def _only_member(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise UserError(f"{path} holds {len(names)} files ({examples(names)}). Unpack it, and give those needed.")
+        return archive.open(names[0])
 
 
 def refuse_stand_ins(path: Path, start: bytes) -> None:
@@ -39,27 +50,55 @@ def refuse_stand_ins(path: Path, start: bytes) -> None:
         raise UserError(f"{path} is a zip archive or a spreadsheet. Unpack or export it first.")
 
 
-def read_text(path: Path) -> str:
+def read_utf8(path: Path) -> bytes:
+    """A text file's bytes, which for a gigabyte of JSON take far less memory than its text."""
     with open_input(path) as stream:
         data = stream.read()
     refuse_stand_ins(path, data)
+    if (encoding := json.detect_encoding(data)) != "utf-8":
+        data = _decoded(data, encoding, path).encode()
+    if not data or data.isspace():
+        raise UserError(f"{path} is empty.")
+    return data
+
+
+def read_text(path: Path) -> str:
+    return _decoded(read_utf8(path), "utf-8", path)
+
+
+def _decoded(data: bytes, encoding: str, path: Path) -> str:
     try:
-        text = data.decode(json.detect_encoding(data))
+        return data.decode(encoding)
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
-    if not text or text.isspace():
-        raise UserError(f"{path} is empty.")
-    return text
 
 
-def decode_json(text: str | msgspec.Raw, shape: Any, where: Path | str) -> Any:
+def decode_json(text: str | bytes | msgspec.Raw, shape: Any, where: Path | str) -> Any:
     """Parse JSON, checking it against the type `shape` and skipping fields that it lacks."""
     try:
         return msgspec.json.decode(text, type=shape)
     except msgspec.ValidationError as error:
         raise UserError(f"{where} does not have the expected layout: {error}") from error
-    except msgspec.DecodeError as error:
-        raise UserError(f"{where} is not valid JSON: {error}") from error
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{where} is not valid JSON in UTF-8: {error}") from error
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        raise pickle.UnpicklingError(f"it refers to {module}.{name}, and only plain values are ever loaded")
+
+
+def read_plain(path: Path, shape: Any) -> Any:
+    """Plain values of the type `shape`, from JSON or from a .pkl file. A pickle cannot run code here."""
+    if path.suffix != ".pkl":
+        return decode_json(read_utf8(path), shape, path)
+    with open_input(path) as stream:
+        data = stream.read()
+    refuse_stand_ins(path, data)
+    try:
+        return msgspec.convert(_PlainUnpickler(io.BytesIO(data), encoding="utf-8").load(), shape)
+    except Exception as error:  # Damaged input surfaces as almost any type.
+        raise UserError(f"{path} cannot be loaded: {first_line(error)}.") from error
 
 
 def decode_records(text: str, record: Any, path: Path) -> list[Any]:
@@ -71,15 +110,26 @@ def decode_records(text: str, record: Any, path: Path) -> list[Any]:
 
 
 @contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Name the file that could not be written. torch and h5py report a full disk as a RuntimeError."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        cause = os.strerror(number) if (number := getattr(error, "errno", None)) else first_line(error)
+        raise UserError(f"Could not write {path}; is the disk full? ({cause})") from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path` once it is complete and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.writing")
     try:
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
+        with writing_to(path):
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 

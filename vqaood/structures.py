@@ -1,5 +1,6 @@
 """What passes between the data, the model and the engine."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -36,6 +37,11 @@ class Batch(NamedTuple):
     target: Tensor | None = None  # [B, answers], soft scores
     question_type: Tensor | None = None  # [B], codes of the training set's question types
     token_budget: int | None = None  # At least the number of real tokens, in steps of B
+    free_shapes: bool = False  # Whether shapes may follow values: on a CPU, nothing is captured or waited for
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
+        """With `function` applied to every tensor."""
+        return Batch._make(function(field) if isinstance(field, Tensor) else field for field in self)
 
 
 class Share(NamedTuple):

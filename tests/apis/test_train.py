@@ -24,7 +24,7 @@ from vqaood.apis.evaluate import evaluate_files, evaluate_prepared
 from vqaood.apis.prepare import prepare_demo
 from vqaood.apis.train import train
 from vqaood.apis.work_dir import claimed
-from vqaood.datasets.prepare.tsv import import_tsv
+from vqaood.datasets.prepare.features.importing import import_features
 from vqaood.engine.checkpoints import Checkpoint
 from vqaood.errors import UserError
 from vqaood.models.vqa_model import VQAModel
@@ -115,8 +115,12 @@ def test_questions_that_selected_a_checkpoint_are_never_reported(finished, demo_
 
 @pytest.mark.parametrize(
     "run",
-    [{}, {"executor__precision": "bfloat16"}, {"name": "xggm/updn_vqacp.py", "base": UPDN_RUN}],
-    ids=["LXMERT", "bfloat16", "UpDn"],
+    [
+        {},
+        {"executor__precision": "bfloat16"},
+        {"name": "xggm/updn_rmlvqa_vqacp.py", "base": UPDN_RUN, "model__objective__beta_interval": 1},
+    ],
+    ids=["LXMERT", "bfloat16", "UpDn with RMLVQA"],
 )
 def test_a_run_stopped_mid_epoch_resumes_exactly(demo_root, tmp_path, run):
     whole = train(short_config(demo_root, tmp_path / "whole", **run))
@@ -190,7 +194,7 @@ def test_bad_settings_are_refused_before_anything_is_written(demo_root, tmp_path
 )
 def test_a_store_that_lacks_what_the_model_needs_is_refused(demo_root, tmp_path, counts, relations, message):
     lines = [tsv_line(n, image_arrays(n, regions=counts[n % 2]), "bottom-up") for n in range(200)]
-    import_tsv([write_lines(tmp_path / "f.tsv", lines)], tmp_path / "f.h5")
+    import_features([write_lines(tmp_path / "f.tsv", lines)], tmp_path / "f.h5")
     settings = {"dataset__features": str(tmp_path / "f.h5"), "model__scheme__relations__type": relations}
     with pytest.raises(UserError, match=message):
         train(short_config(demo_root, tmp_path / "run", **settings))

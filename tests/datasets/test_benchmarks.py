@@ -10,8 +10,8 @@ from vqaood.apis.prepare import prepare, prepare_demo
 from vqaood.datasets.batches import sparse_targets
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.prepare import benchmarks
+from vqaood.datasets.prepare.features.importing import import_features
 from vqaood.datasets.prepare.question_files import read_split
-from vqaood.datasets.prepare.tsv import import_tsv
 from vqaood.datasets.prepared import Protocol
 from vqaood.datasets.store import FeatureStore
 from vqaood.errors import UserError
@@ -20,7 +20,7 @@ from vqaood.errors import UserError
 @pytest.fixture
 def store(tmp_path):
     lines = [tsv_line(name, image_arrays(0)) for name in ("COCO_train2014_000000000001", "n1")]
-    import_tsv([write_lines(tmp_path / "f.tsv", lines)], tmp_path / "store.h5")
+    import_features([write_lines(tmp_path / "f.tsv", lines)], tmp_path / "store.h5")
     return FeatureStore(tmp_path / "store.h5")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import image_arrays, tsv_line, write_lines
-from vqaood.datasets.prepare.tsv import import_tsv
+from vqaood.datasets.prepare.features.importing import import_features
 from vqaood.datasets.store import FeatureStore
 from vqaood.errors import UserError
 from vqaood.questions import Column
@@ -16,7 +16,7 @@ LINES = [tsv_line(name, arrays) for name, arrays in IMAGES.items()]
 
 
 def imported(tmp_path, lines, end="\n", **options):
-    import_tsv([write_lines(tmp_path / "in.tsv", lines, end)], tmp_path / "store.h5", **options)
+    import_features([write_lines(tmp_path / "in.tsv", lines, end)], tmp_path / "store.h5", **options)
     return FeatureStore(tmp_path / "store.h5")
 
 
@@ -39,7 +39,7 @@ def test_untidy_and_compressed_files_give_the_same_store(tmp_path):
     assert imported(tmp_path, ["\ufeff" + LINES[0], "", *LINES, " "], end="\r\n").checksum == clean
     (tmp_path / "a.tsv.gz").write_bytes(gzip.compress(LINES[0].encode()))
     (tmp_path / "b.tsv.xz").write_bytes(lzma.compress("\n".join(LINES[1:]).encode()))
-    import_tsv([tmp_path / "a.tsv.gz", tmp_path / "b.tsv.xz"], tmp_path / "shards.h5")
+    import_features([tmp_path / "a.tsv.gz", tmp_path / "b.tsv.xz"], tmp_path / "shards.h5")
     assert FeatureStore(tmp_path / "shards.h5").checksum == clean
 
 
@@ -76,7 +76,7 @@ def test_a_repeated_id_must_have_equal_contents(tmp_path):
 
 def test_skipping_keeps_the_good_copy_and_counts(tmp_path):
     path = write_lines(tmp_path / "in.tsv", [changed()[:-9], changed()])
-    assert "Damaged lines skipped: 1" in import_tsv([path], tmp_path / "store.h5", skip_damaged=True)
+    assert "Damaged entries skipped: 1" in import_features([path], tmp_path / "store.h5", skip_damaged=True)
     assert FeatureStore(tmp_path / "store.h5").image_ids == ["7"]
 
 
@@ -90,7 +90,7 @@ def test_half_the_published_width_must_be_confirmed(tmp_path):
 def test_a_cut_archive_is_refused(tmp_path):
     (tmp_path / "in.tsv.gz").write_bytes(gzip.compress("\n".join(LINES).encode())[:-20])
     with pytest.raises(UserError, match="cannot be read to its end"):
-        import_tsv([tmp_path / "in.tsv.gz"], tmp_path / "store.h5")
+        import_features([tmp_path / "in.tsv.gz"], tmp_path / "store.h5")
 
 
 def test_unequal_counts_are_padded(tmp_path):
@@ -102,7 +102,7 @@ def test_unequal_counts_are_padded(tmp_path):
 def test_only_a_store_is_written_over(tmp_path):
     path = write_lines(tmp_path / "in.tsv", LINES)
     with pytest.raises(UserError, match="exists and is not a vqaood feature store"):
-        import_tsv([path], path)
+        import_features([path], path)
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):

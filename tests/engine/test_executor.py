@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from tests.engine.tape import TapeRecorder
-from tests.helpers import SPEC, TINY_LXMERT, random_batch
+from tests.helpers import SPEC, TINY_LXMERT, random_batch, voted
 from vqaood.engine.distributed import World
 from vqaood.engine.executor import Executor
 from vqaood.engine.graphs import Graphs
@@ -13,7 +13,7 @@ from vqaood.engine.schedules import WarmupLinearRate
 from vqaood.errors import UserError
 from vqaood.models.schemes import Scheme, Update
 from vqaood.models.vqa_model import VQAModel
-from vqaood.structures import Share
+from vqaood.structures import Share, TrainingData
 
 CPU = World(torch.device("cpu"))
 BERT_ADAM = dict(optimizer=dict(type="BertAdam", lr=1e-3), lr_mult=dict(backbone=0.25), clip_norm=5)
@@ -22,9 +22,12 @@ UPDN = dict(type="UpDn", width=8, word_width=4, attention_dropout=0.0, classifie
 XGGM = dict(type="XGGM", relations=dict(type="FeatureRelations"))
 
 
-def new_model(backbone=TINY_LXMERT, scheme=None):
+def new_model(backbone=TINY_LXMERT, scheme=None, objective=None):
     torch.manual_seed(0)
-    return VQAModel(SPEC, backbone, scheme=scheme)
+    model = VQAModel(SPEC, backbone, objective, scheme)
+    for part in model.parts():
+        part.fit(TrainingData(voted(*[["a"] * 7 + ["b"] * 3] * 20), SPEC.answers))
+    return model
 
 
 def executor_for(model, settings=BERT_ADAM, precision="float32", world=CPU, **options):
@@ -56,9 +59,7 @@ def test_bert_adam_follows_its_formula_and_steps_unreached_parameters():
 def test_micro_batches_give_the_whole_batchs_update():
     whole, parted = (executor_for(new_model(), dict(optimizer=dict(type="SGD", lr=0.1), clip_norm=1)) for _ in range(2))
     batch = random_batch(size=5)._replace(token_budget=None)
-    parts = [
-        type(batch)(*(field if field is None else field[rows] for field in batch)) for rows in (slice(2), slice(2, 5))
-    ]
+    parts = [batch.map(lambda tensor: tensor[:2]), batch.map(lambda tensor: tensor[2:])]
     whole.train_step([Share(batch, 1.0)], 0, 0)
     parted.train_step([Share(parts[0], 0.4), Share(parts[1], 0.6)], 0, 0)
     torch.testing.assert_close(parted.model.state_dict(), whole.model.state_dict())
@@ -99,25 +100,24 @@ def train_and_predict(executor, iterations=14):
     predictions = []
     for step in range(iterations):
         executor.model.scheme.branch = ("relation", "node")[step % 2]
-        shares = [Share(random_batch(seed=2 * step + part), 0.5) for part in range(2)]
-        shares = [share._replace(batch=to_device(share.batch, executor.world.device)) for share in shares]
-        executor.model.train()
+        shares = [
+            Share(random_batch(seed=2 * step + part).map(lambda tensor: tensor.to(executor.world.device)), 0.5)
+            for part in range(2)
+        ]
+        executor.model.train().objective.set_epoch(3 * step)
         executor.train_step(shares, 0, step, rate_factor=1 / (step + 1))
         executor.model.eval()
         predictions.append(executor.predict(shares[0].batch)[""].tolist())
     return dict(executor.model.state_dict()), executor.readings.take(), predictions
 
 
-def to_device(batch, device):
-    return type(batch)(*(field.to(device) if isinstance(field, torch.Tensor) else field for field in batch))
-
-
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize(
-    "backbone", [TINY_LXMERT | {"dropout": 0.1}, dict(type="UpDn", width=8)], ids=["LXMERT", "UpDn"]
+    "backbone", [TINY_LXMERT | {"dropout": 0.1}, UPDN | {"attention_dropout": 0.2}], ids=["LXMERT", "UpDn"]
 )
 def test_replayed_operations_train_as_python_does(backbone, precision):
-    plain, taped = (executor_for(new_model(backbone, XGGM), precision=precision) for _ in range(2))
+    plain, taped = (executor_for(new_model(backbone, XGGM, dict(type="RMLVQA")), precision=precision) for _ in range(2))
+    plain.free_shapes = taped.free_shapes = False  # As on a GPU.
     recorder = TapeRecorder()
     taped.graphs, taped.optimizers["main"].capturable = Graphs(recorder), True
     (weights, *outputs), (taped_weights, *taped_outputs) = train_and_predict(plain), train_and_predict(taped)
@@ -134,6 +134,34 @@ def test_training_goes_on_when_capture_fails():
     plain, failing = (executor_for(new_model(scheme=XGGM)) for _ in range(2))
     failing.graphs = Graphs(Failing())
     torch.testing.assert_close(train_and_predict(failing, 4)[0], train_and_predict(plain, 4)[0], rtol=0, atol=0)
+
+
+def test_training_goes_on_when_compiling_fails(monkeypatch, capsys):
+    def broken_backend(graph, inputs):
+        raise RuntimeError("no C compiler was found")
+
+    compile_with = torch.compile
+    monkeypatch.setattr(torch, "compile", lambda function, options: compile_with(function, backend=broken_backend))
+    monkeypatch.setattr("vqaood.engine.executor.print_log", lambda line, logger: print(line))
+    plain, failing = (executor_for(new_model(TINY_LXMERT | {"dropout": 0.1}, XGGM), compile=on) for on in (False, True))
+    failing.expect(4)
+    torch.testing.assert_close(train_and_predict(failing, 4)[0], train_and_predict(plain, 4)[0], rtol=0, atol=0)
+    assert capsys.readouterr().out.count("Going on uncompiled") == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("backbone", "objective"), [(TINY_LXMERT, None), (UPDN, dict(type="RMLVQA"))], ids=["LXMERT", "UpDn"]
+)
+def test_compiled_layers_train_as_plain_ones_do(world, backbone, objective):
+    readings = []
+    for on in (False, True):
+        executor = executor_for(new_model(backbone, XGGM, objective), world=world, compile=on)
+        executor.expect(6)
+        readings.append(train_and_predict(executor, 6)[1])
+    assert executor._compiled is not None
+    for ours, theirs in zip(*readings, strict=True):
+        assert ours.values == pytest.approx(theirs.values, rel=1e-3)
 
 
 @pytest.mark.gpu

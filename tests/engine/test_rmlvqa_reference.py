@@ -1,31 +1,15 @@
-import re
-
 import pytest
 import torch
 
 from tests.engine.xggm_reference import load, under
 from vqaood.engine.executor import Executor
+from vqaood.models.published import from_rmlvqa
 from vqaood.models.vqa_model import VQAModel
 from vqaood.structures import Batch, DataSpec, Share
 
-NAMES = (
-    (r"^w_emb\.emb", "backbone.word_embedding"),
-    (r"^q_emb\.rnn", "backbone.gru"),
-    (r"^v_att\.v_proj\.main", "backbone.attention_regions"),
-    (r"^v_att\.q_proj\.main", "backbone.attention_question"),
-    (r"^v_att\.linear", "backbone.attention_score"),
-    (r"^q_net\.main", "backbone.joint_question"),
-    (r"^v_net\.main", "backbone.joint_image"),
-    (r"^weight\.main", "objective.classifier"),
-    (r"^margin_head", "objective.margin_head"),
-)
-
 
 def our_state(published):
-    return {
-        next(re.sub(pattern, ours, name) for pattern, ours in NAMES if re.match(pattern, name)): value
-        for name, value in published.items()
-    }
+    return from_rmlvqa(published).state
 
 
 def test_three_updates_and_a_prediction_match_the_release(world):

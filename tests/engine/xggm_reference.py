@@ -1,30 +1,18 @@
 """X-GGM's reference runs, loaded into our model."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from vqaood.engine.executor import Executor
-from vqaood.models.backbones.lxmert_weights import encoder_state, head_state
+from vqaood.models.published import from_lxmert
 from vqaood.models.vqa_model import VQAModel
 from vqaood.structures import Batch, DataSpec, Share
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 BRANCHES = ("relation", "node", "relation")
 WEIGHTS = {"relation": (6.0, 48.0), "node": (6.6, 0.165)}
-SCHEME_NAMES = (
-    (r"^encoder_adj\.0", "initial_relations"),
-    (r"^node_fc", "initial_nodes"),
-    (r"^fusion_fc", "fusion"),
-    (r"^generator\.gnn_layers", "generator.steps"),
-    (r"\.gnn_(layers|convs)\.", ".layers."),
-    (r"\.linear_prediction\.", ".readouts."),
-    (r"\.ctx_layer\.", ".message."),
-    (r"\.layer_norm\.", ".norm."),
-    (r"\.linear\.", ".update."),
-)
 
 
 def load(name):
@@ -36,14 +24,7 @@ def under(values, prefix):
 
 
 def our_state(published):
-    state = {f"backbone.{name}": value for name, value in encoder_state(published).items()}
-    state |= {f"objective.classifier.{name}": value for name, value in head_state(published).items()}
-    for name, value in published.items():
-        if not name.startswith(("lxrt_encoder", "logit_fc")):
-            for pattern, replacement in SCHEME_NAMES:
-                name = re.sub(pattern, replacement, name)
-            state[f"scheme.{name}"] = value
-    return state
+    return from_lxmert(published, heads=2).state
 
 
 def replay(values, generator, world, **executor_settings):

@@ -1,11 +1,10 @@
-import os
 import pickle
 
 import pytest
 import torch
 import transformers
 
-from tests.helpers import SPEC, TINY_LXMERT, random_batch, write_json
+from tests.helpers import SPEC, TINY_LXMERT, RunsCode, random_batch, write_json
 from vqaood.errors import UserError
 from vqaood.models.backbones.lxmert_weights import pretraining_spelling
 from vqaood.models.vqa_model import VQAModel
@@ -67,7 +66,7 @@ def test_the_authors_file_brings_its_answer_rows(published, tmp_path, encoder, h
     batch = random_batch()
     theirs = published(batch.tokens, batch.features, batch.boxes, batch.tokens != 0).question_answering_score
     torch.testing.assert_close(model.predict(batch)[""], theirs[:, [2, 0, 0, 1]] * torch.tensor([1, 0, 1, 1]))
-    assert "rows for 3 of 4 answers" in report["loaded"] and "pretraining_overlap" in report
+    assert "rows for 3 of 4 answers" in report["loaded"]
 
 
 def test_pretraining_spelling():
@@ -82,7 +81,7 @@ def test_bert_start(tmp_path):
     second_layer = bert(batch.tokens, batch.tokens != 0, output_hidden_states=True).hidden_states[2]
     torch.testing.assert_close(model.backbone(batch).question, second_layer[:, 0])
     assert torch.equal(model.backbone.pooler.weight, bert.pooler.dense.weight)
-    assert report["kind"] == "BERT" and "pretraining_overlap" not in report
+    assert report["kind"] == "BERT"
 
 
 @pytest.mark.parametrize(
@@ -101,11 +100,7 @@ def test_loading_is_strict(published, tmp_path, settings, message):
 
 
 def test_a_weights_file_cannot_run_code(tmp_path):
-    class MakesAFolder:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "ran"),)
-
-    (tmp_path / "weights.pth").write_bytes(pickle.dumps(MakesAFolder(), protocol=2))
+    (tmp_path / "weights.pth").write_bytes(pickle.dumps(RunsCode(tmp_path / "ran"), protocol=2))
     with pytest.raises(UserError, match="could run code"):
         started_from(tmp_path / "weights.pth")
     assert not (tmp_path / "ran").exists()

@@ -17,6 +17,20 @@ def test_padded_regions_change_nothing():
     torch.testing.assert_close(model.predict(padded), model.predict(batch._replace(features=batch.features[:, :3])))
 
 
+def test_sharing_the_padding_changes_neither_outputs_nor_gradients():
+    model = updn()
+    model.backbone.word_embedding.weight.data[0] = 1  # A converted checkpoint's padding row need not be 0.
+    batch = random_batch(size=6)
+    batch = batch._replace(tokens=batch.tokens.flip(1))
+    batch.tokens[0], batch.tokens[1], batch.tokens[2, -2] = 0, 5, 0  # Empty, full, and with an unseen word.
+    results = []
+    for free in (False, True):
+        question = model.backbone(batch._replace(free_shapes=free)).question
+        inputs = [model.backbone.word_embedding.weight, *model.backbone.gru.parameters()]
+        results.append([question, *torch.autograd.grad((question * torch.arange(6)[:, None]).square().sum(), inputs)])
+    torch.testing.assert_close(*results)
+
+
 def test_glove(tmp_path):
     lines = ["4 3", "cat 0.1 -0.2 0.3", "cat . . 9.0 9.0 9.0", "other 1.0 1.0 1.0", "4 4.0 5.0 6.0"]
     spec = DataSpec(["a"], ["4", "cat", "rare", "[PAD]"], 3, 5, 12)

@@ -14,6 +14,7 @@ from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.loaders import TestLoader, TrainLoader
 from vqaood.datasets.placement import Placement
 from vqaood.datasets.store import FeatureStore
+from vqaood.datasets.tokenizers import Tokenizer
 from vqaood.engine.executor import Executor
 from vqaood.engine.loops import TrainLoop
 from vqaood.engine.optimizers import build_optimizers
@@ -29,7 +30,7 @@ from vqaood.registry import (
     check_settings,
     resolve,
 )
-from vqaood.structures import Need
+from vqaood.structures import DataSpec, Need
 
 Config = dict[str, Any]
 
@@ -81,6 +82,18 @@ def build_dataset(config: Config) -> VQADataset:
     config["evaluator"].setdefault("type", dataset.description.metric)
     resolve(METRICS, config["evaluator"])
     return dataset
+
+
+def data_spec(dataset: VQADataset, tokenizer: Tokenizer) -> DataSpec:
+    vocabulary = tokenizer.make_vocabulary(dataset.questions.texts[dataset.rows(dataset.protocol.train)].names)
+    store = dataset.store
+    return DataSpec(
+        dataset.protocol.answers,
+        vocabulary,
+        vocabulary.index(tokenizer.pad_token),
+        store.regions,
+        store.width,
+    )
 
 
 def build_hooks(config: Config) -> list[Hook]:

@@ -1,6 +1,7 @@
 """Score a prediction file, with no model."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from vqaood.apis.results import versions
 from vqaood.datasets.prepare.gqa_json import GQARecord
 from vqaood.datasets.prepare.question_files import check_disjoint, read_split
 from vqaood.datasets.prepared import PreparedData
+from vqaood.downloads import require_files
 from vqaood.errors import UserError, suggestion
 from vqaood.evaluation.predictions import align, read_predictions
 from vqaood.questions import Questions
@@ -16,6 +18,7 @@ from vqaood.registry import METRICS
 
 def evaluate_files(predictions: Path, files: Mapping[str, Sequence[Path]], rule: str | None = None) -> dict[str, Any]:
     """Against annotation files by split name. Splits named head and tail are scored as GQA-OOD's."""
+    require_files([predictions, *chain(*files.values())])
     splits, layouts = {}, set()
     for name, paths in files.items():
         splits[name], found = read_split(paths, need_text=False)

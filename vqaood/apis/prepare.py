@@ -6,9 +6,10 @@ from pathlib import Path
 from vqaood.datasets.prepare import benchmarks
 from vqaood.datasets.prepare.custom import Shift, custom
 from vqaood.datasets.prepare.demo import write_demo
-from vqaood.datasets.prepare.tsv import import_tsv
+from vqaood.datasets.prepare.features.importing import import_features
 from vqaood.datasets.prepared import FILE_NAME, PreparedData, store_paths
-from vqaood.datasets.store import FeatureStore
+from vqaood.datasets.pretraining import minival_images
+from vqaood.datasets.store import IMPORTED, FeatureStore
 from vqaood.downloads import DEFAULT_EXTRACTOR
 from vqaood.errors import UserError
 from vqaood.evaluation.tables import text_table
@@ -17,9 +18,11 @@ from vqaood.registry import METRICS
 _OWN_STORE = "features.h5"
 
 
-def prepare(benchmark: benchmarks.Benchmark, store: FeatureStore, out: Path, min_count: int) -> str:
+def prepare(
+    benchmark: benchmarks.Benchmark, store: FeatureStore, out: Path, min_count: int, minival: Path | None = None
+) -> str:
     """Write a prepared folder, and return its summary."""
-    prepared = benchmark.prepare(min_count, store_paths(store.path, out))
+    prepared = benchmark.prepare(min_count, store_paths(store.path, out), minival_images(store, minival))
     store.rows_of(prepared.questions.images)
     prepared.save(out)
     return f"{store.describe()}\n{summarize(prepared)}\n\nPrepared in {out}"
@@ -30,7 +33,7 @@ def prepare_demo(out: Path, train_scenes: int = 4000, test_scenes: int = 1000, s
     if not (out / "source").is_dir() and any((out / name).exists() for name in (_OWN_STORE, FILE_NAME)):
         raise UserError(f"{out} holds other data, which the demo would replace. Choose another --out.")
     files = write_demo(out / "source", train_scenes, test_scenes, seed)
-    import_tsv([files.features], out / _OWN_STORE)
+    import_features([files.features], out / _OWN_STORE)
     benchmark = benchmarks.vqacp(files.train, files.test, seed=seed)._replace(name="synthetic demo")
     summary = prepare(benchmark, FeatureStore(out / _OWN_STORE), out, benchmarks.VQA_MIN_COUNT)
     return f"Synthetic scenes: scores on them say nothing about real images.\n{summary}"
@@ -65,7 +68,7 @@ def prepare_custom(
 
 
 def _check_not_imported(path: Path) -> None:
-    if path.exists() and FeatureStore(path).source["kind"] != "extracted":
+    if path.exists() and FeatureStore(path).source == IMPORTED:
         raise UserError(f"{path} holds imported features, which extraction would replace. Choose another --out.")
 
 

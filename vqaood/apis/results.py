@@ -7,7 +7,7 @@ from typing import Any
 
 from vqaood import __version__
 from vqaood.errors import UserError
-from vqaood.files import FileFormat, decode_json, read_text, write_json
+from vqaood.files import FileFormat, read_plain, write_json
 
 RESULTS_FORMAT = FileFormat("results file", 1)
 RESULTS_NAME = "results.json"
@@ -22,7 +22,7 @@ def check_results_path(path: Path) -> None:
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return
     try:
-        RESULTS_FORMAT.check(decode_json(read_text(path), dict[str, Any], path), path)
+        RESULTS_FORMAT.check(read_plain(path, dict[str, Any]), path)
     except UserError as error:
         raise UserError(f"{path} exists and is not a vqaood results file. Choose another --out.") from error
 

@@ -8,13 +8,11 @@ from typing import Any
 import torch
 
 from vqaood.apis import build
+from vqaood.apis.report import report
 from vqaood.apis.results import RESULTS_NAME
-from vqaood.apis.test import report
 from vqaood.apis.work_dir import check_same_run, claimed, earlier_run
 from vqaood.datasets.batches import BatchSource
-from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.loaders import TestLoader, TrainLoader
-from vqaood.datasets.tokenizers import Tokenizer
 from vqaood.engine.checkpoints import BEST, LAST, Checkpoint
 from vqaood.engine.distributed import World, joined_world
 from vqaood.engine.executor import Executor
@@ -41,7 +39,7 @@ def _train(config: dict[str, Any], resume: bool, world: World) -> dict[str, Any]
     if resumed is not None:
         check_same_run(resumed, config, dataset)
     protocol, tokenizer = dataset.protocol, TOKENIZERS.build(config["tokenizer"])
-    spec = DataSpec(**resumed.spec) if resumed else _data_spec(dataset, tokenizer)
+    spec = DataSpec(**resumed.spec) if resumed else build.data_spec(dataset, tokenizer)
 
     torch.manual_seed(seed)
     model = VQAModel(spec, **config["model"])
@@ -73,18 +71,6 @@ def _train(config: dict[str, Any], resume: bool, world: World) -> dict[str, Any]
         best = Checkpoint.load(work_dir / BEST)
         load_strictly(model, best.state_dict, work_dir / BEST)
         return report(runner, best, work_dir / BEST, work_dir / RESULTS_NAME)
-
-
-def _data_spec(dataset: VQADataset, tokenizer: Tokenizer) -> DataSpec:
-    vocabulary = tokenizer.make_vocabulary(dataset.questions.texts[dataset.rows(dataset.protocol.train)].names)
-    store = dataset.store
-    return DataSpec(
-        dataset.protocol.answers,
-        vocabulary,
-        vocabulary.index(tokenizer.pad_token),
-        store.regions,
-        store.width,
-    )
 
 
 def _check_hooks(model: VQAModel, hooks: list[Any]) -> None:

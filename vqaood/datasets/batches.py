@@ -1,6 +1,7 @@
 """A data set as columns on the device, from which batches are gathered whole."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -69,10 +70,11 @@ class BatchSource:
     def gather(self, on_host: np.ndarray, on_device: Tensor) -> Batch:
         """An unlabelled batch. The rows come on both sides, so that neither waits for the other."""
         images = self._device_images[on_device]
+        per_image: dict[str, Any] = {name: column[images] for name, column in self._per_image.items()}
         return Batch(
             tokens=self._tokens[on_device],
             features=self.features.gather(self._images[on_host], images),
             # Whole tokens a question: so few distinct budgets arise that each can have its CUDA graph.
             token_budget=len(on_host) * math.ceil(self._lengths[on_host].mean()),
-            **{name: column[images] for name, column in self._per_image.items()},
+            **per_image,
         )

@@ -11,7 +11,7 @@ from transformers.utils import logging as transformers_logging
 
 from vqaood.downloads import model_file
 from vqaood.errors import UserError, examples, first_line
-from vqaood.files import decode_json, read_text
+from vqaood.files import read_plain
 
 _CONVOLUTION_STRIDE, _PATCHES_A_CELL = 32, 3
 
@@ -19,7 +19,7 @@ _CONVOLUTION_STRIDE, _PATCHES_A_CELL = 32, 3
 def default_size(model: str, grid: int) -> int:
     """A side that the grid divides evenly: one position a cell for ResNets, 3 × 3 patches for transformers."""
     path = model_file(model, "config.json")
-    patch = decode_json(read_text(path), dict[str, Any], path).get("patch_size")
+    patch = read_plain(path, dict[str, Any]).get("patch_size")
     return grid * (_PATCHES_A_CELL * patch if isinstance(patch, int) else _CONVOLUTION_STRIDE)
 
 
@@ -30,7 +30,7 @@ class GridExtractor:
         self.name, self.size, self.grid = model, size, grid
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         path = model_file(model, "preprocessor_config.json")
-        preprocessing = decode_json(read_text(path), dict[str, Any], path)
+        preprocessing = read_plain(path, dict[str, Any])
         if not {"image_mean", "image_std"} <= preprocessing.keys():
             raise UserError(f"{path} gives no image_mean and image_std, so {model} is not a supported image model.")
         self._mean, self._std = (

@@ -50,6 +50,7 @@ class Description(msgspec.Struct):
     protocols: dict[str, Protocol]  # The first is the default.
     checksums: dict[str, str]
     store_paths: list[str]  # Relative to the folder, then absolute: either may be moved.
+    minival_images: list[str] = []  # The COCO images that LXMERT's pre-training left out, if known.
 
 
 @dataclass(frozen=True)

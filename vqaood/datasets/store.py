@@ -12,6 +12,7 @@ from vqaood.files import FileFormat
 from vqaood.questions import Column, image_key
 
 STORE_FORMAT = FileFormat("feature store", 1)
+IMPORTED = {"kind": "imported"}  # The source of features that came ready made.
 # The arrays that have an entry for each region. Only `features` is in every store.
 REGION_ARRAYS = {"features": "<f2", "boxes": "<f4", "object_ids": "<i2", "attribute_ids": "<i2"}
 

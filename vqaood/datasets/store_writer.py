@@ -17,10 +17,12 @@ import numpy as np
 from vqaood.datasets import hdf5
 from vqaood.datasets.store import REGION_ARRAYS, STORE_FORMAT
 from vqaood.errors import UserError
+from vqaood.files import writing_to
 from vqaood.questions import image_key
 
 _FLOAT16_MAX = float(np.finfo(np.float16).max)
 _HEADER = struct.Struct("<Q32s16s")  # A spooled image's length, its SHA-256, and the stamp of its source file.
+MAX_REGIONS = 1024
 _BLOCK_BYTES = 16 << 20
 
 
@@ -55,8 +57,8 @@ class StoreWriter:
     the spool are kept, which lets a long extraction resume.
     """
 
-    def __init__(self, spool: IO[bytes]) -> None:
-        self._spool = spool
+    def __init__(self, spool: IO[bytes], path: Path) -> None:
+        self._spool, self._path = spool, path
         self._entries: dict[str, _Entry] = {}
         self._shapes: dict[str, tuple[int, ...]] = {}
         self.repeats = 0
@@ -75,7 +77,12 @@ class StoreWriter:
 
     def add(self, regions: Regions, stamp: str = "") -> None:
         features = regions.arrays["features"]
-        if not -_FLOAT16_MAX <= features.min() <= features.max() <= _FLOAT16_MAX:
+        if len(features) > MAX_REGIONS:
+            raise BadImage(f"it has {len(features):,} regions, and the limit is {MAX_REGIONS:,}")
+        least, most = features.min(), features.max()
+        if least == most == 0:
+            raise BadImage("its features are all 0, as an interrupted conversion leaves them")
+        if not -_FLOAT16_MAX <= least <= most <= _FLOAT16_MAX:
             fault = "NaN" if np.isnan(features).any() else f"{np.abs(features).max():g}, past float16's range"
             raise BadImage(f"its features hold {fault}")
         arrays = {
@@ -92,8 +99,10 @@ class StoreWriter:
             return
         entry = _Entry(self._spool.tell() + _HEADER.size, len(payload), len(features), digest, stamp.encode())
         self._enter(image, entry)
-        self._spool.write(_HEADER.pack(entry.length, digest, entry.stamp))
-        self._spool.write(payload)
+        unwritten = _HEADER.pack(entry.length, digest, entry.stamp) + payload
+        with writing_to(self._path):
+            while unwritten:
+                unwritten = unwritten[self._spool.write(unwritten) :]
 
     def _enter(self, image: _Spooled, entry: _Entry) -> None:
         shapes = {name: shape[1:] for name, (shape, _) in image.arrays.items()}
@@ -119,12 +128,12 @@ class StoreWriter:
             end = self._spool.tell()
         self._spool.truncate(self._spool.seek(end))
 
-    def finish(self, path: Path, source: dict[str, Any], inputs: str) -> None:
+    def finish(self, source: dict[str, Any], inputs: str) -> None:
         """Write the store. `source` says what made the features."""
         entries = list(self._entries.values())
         regions = max(entry.regions for entry in entries)
         step = max(1, _BLOCK_BYTES // max(entry.length for entry in entries))
-        with hdf5.writing(path, STORE_FORMAT) as file:
+        with hdf5.writing(self._path, STORE_FORMAT) as file:
             file.attrs["source"], file.attrs["inputs"] = json.dumps(source), inputs
             digests = b"".join(sorted(entry.digest for entry in entries))
             file.attrs["checksum"] = hashlib.sha256(digests).hexdigest()[:16]
@@ -164,11 +173,11 @@ def store_writer(
     hdf5.check_replaceable(path, STORE_FORMAT)
     path.parent.mkdir(parents=True, exist_ok=True)
     kept = path.with_name(f"{path.name}.{recipe}.partial")
-    with (
-        tempfile.TemporaryFile(dir=path.parent) if recipe is None else kept.open("r+b" if kept.exists() else "w+b")
-    ) as spool:
-        writer = StoreWriter(spool)
+    mode = "r+b" if kept.exists() else "w+b"
+    # Unbuffered, so that closing it after a failed write does not fail again.
+    with tempfile.TemporaryFile(buffering=0, dir=path.parent) if recipe is None else kept.open(mode, 0) as spool:
+        writer = StoreWriter(spool, path)
         yield writer
-        writer.finish(path, source, inputs)
+        writer.finish(source, inputs)
     for stale in path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 16}.partial"):
         stale.unlink()

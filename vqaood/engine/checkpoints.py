@@ -7,7 +7,6 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from vqaood.errors import UserError, first_line
 from vqaood.files import FileFormat, replacing
 from vqaood.weights import read_tensors
 
@@ -32,11 +31,8 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         contents = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        try:
-            with replacing(path) as scratch:
-                torch.save(CHECKPOINT_FORMAT.stamp() | contents, scratch)
-        except RuntimeError as error:  # How torch reports a failed write.
-            raise UserError(f"Could not write {path}; is the disk full? ({first_line(error)})") from error
+        with replacing(path) as scratch:
+            torch.save(CHECKPOINT_FORMAT.stamp() | contents, scratch)
 
     @classmethod
     def load(cls, path: Path) -> Self:

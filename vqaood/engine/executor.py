@@ -1,16 +1,20 @@
 """The one place that does precision, backward, gradient averaging, clipping, stepping and graph capture."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
 import numpy as np
 import torch
+from mmengine.logging import print_log
 from torch import Tensor
 
+from vqaood.engine.compiling import LEAST_ITERATIONS, CompiledLayers
 from vqaood.engine.distributed import World
 from vqaood.engine.graphs import CudaRecorder, Graphs
 from vqaood.engine.optimizers import FlatOptimizer, build_optimizers
 from vqaood.engine.readings import GRAD_NORM, Readings
+from vqaood.errors import first_line
 from vqaood.models.schemes import Update
 from vqaood.models.vqa_model import VQAModel
 from vqaood.registry import Settings
@@ -27,7 +31,7 @@ def has_bfloat16(device: torch.device) -> bool:
 class Executor:
     """Runs a model's updates and predictions, and never waits for the device.
 
-    `fast=False` runs the same step in float32, on padded questions and without CUDA graphs.
+    `fast=False` runs the same step in float32, on padded questions uncompiled and without CUDA graphs.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class Executor:
         fast: bool = True,
         precision: Literal["auto", "bfloat16", "float32"] = "auto",
         cuda_graphs: bool = True,
+        compile: bool | Literal["auto"] = "auto",
     ) -> None:
         self.model, self.world, self.fast = model.to(world.device), world, fast
         if precision == "auto":
@@ -44,6 +49,9 @@ class Executor:
         self.precision, self.dtype = precision, getattr(torch, precision)
         self.uses_graphs = fast and cuda_graphs and world.device.type == "cuda"
         self.graphs = Graphs(CudaRecorder(world.device) if self.uses_graphs else None)
+        self.free_shapes = fast and world.device.type == "cpu"
+        self._compile = compile
+        self._compiled: CompiledLayers | None = None
         self.optimizers: dict[str, FlatOptimizer] = {}
         self.readings = Readings(world)
         self._working: dict[str, Tensor] = {}
@@ -63,33 +71,54 @@ class Executor:
             if tensor.dtype != torch.float32
         }
 
+    def expect(self, iterations: int) -> None:
+        """Compile, if that was asked for or the run is long enough to repay it."""
+        worth_it = self.fast and self.world.device.type == "cuda" and iterations >= LEAST_ITERATIONS
+        if self._compiled is None and (worth_it if self._compile == "auto" else self._compile):
+            self._compiled = CompiledLayers(self.model)
+
     def train_step(self, shares: list[Share], seed: int, iteration: int, rate_factor: float = 1.0) -> None:
         """All of one iteration's updates. Dropout and noise follow from the seed, iteration and rank."""
-        self._seed(seed, iteration)
         for optimizer in self.optimizers.values():
             optimizer.set_rate(rate_factor)
-        for update in self.model.scheme.updates():
+        for number, update in enumerate(self.model.scheme.updates()):
             optimizer = self.optimizers[update.optimizer]
-            losses = [
-                self.graphs.run(
-                    (update.name, number > 0, weight),
-                    partial(self._backward, update, weight, number > 0),
-                    batch,
-                )
-                for number, (batch, weight) in enumerate(shares)
-            ]
+            position = [seed, iteration, number, self.world.ranks.rank]
+            losses = self._or_uncompiled(partial(self._gradient, update, shares, position))
             for segment in optimizer.segments:
                 self.world.sum_(segment.gradient)
             step = partial(optimizer.step, update.clip)
             norm = self.graphs.run((update.optimizer, update.clip), step) if optimizer.capturable else step()
             # Every rank holds the whole norm, and the readings are summed over ranks.
-            values = torch.cat([sum(losses[1:], losses[0]), norm[None] / self.world.ranks.size])
+            values = torch.cat([losses, norm[None] / self.world.ranks.size])
             self.readings.add(iteration, update.name, [*self._loss_names[update.name], GRAD_NORM], values)
 
     def predict(self, batch: Batch) -> dict[str, Tensor]:
         """The best answer's index for each question, under each of the objective's rules."""
-        choices = self.graphs.run("predict", self._choose, batch)
+        choices = self._or_uncompiled(partial(self.graphs.run, "predict", self._choose, batch))
         return dict(zip(self._prediction_names, choices, strict=True))
+
+    def _or_uncompiled(self, work: Callable[[], Tensor]) -> Tensor:
+        """`work` must be safe to start again."""
+        try:
+            return work()
+        except Exception as error:
+            if self._compiled is None or not self._compiled.failed_with(error):
+                raise
+            print_log(f"Going on uncompiled, since compiling failed: {first_line(error)}", "current")
+            self._compiled.undo()
+            self._compiled = None
+        return work()
+
+    def _gradient(self, update: Update, shares: list[Share], position: list[int]) -> Tensor:
+        device = self.world.device
+        generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+        generator.manual_seed(int(np.random.SeedSequence(position).generate_state(1)[0]))
+        losses = [
+            self.graphs.run((update.name, later > 0, weight), partial(self._backward, update, weight, later > 0), batch)
+            for later, (batch, weight) in enumerate(shares)
+        ]
+        return sum(losses[1:], losses[0])
 
     def _backward(self, update: Update, weight: float, accumulate: bool, batch: Batch) -> Tensor:
         with self._autocast():
@@ -117,12 +146,7 @@ class Executor:
 
     def _cast(self, batch: Batch) -> Batch:
         return batch._replace(
-            features=batch.features.to(self.dtype), token_budget=batch.token_budget if self.fast else None
-        )
-
-    def _seed(self, seed: int, iteration: int) -> None:
-        device = self.world.device
-        generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
-        generator.manual_seed(
-            int(np.random.SeedSequence([seed, iteration, self.world.ranks.rank]).generate_state(1)[0])
+            features=batch.features.to(self.dtype),
+            token_budget=batch.token_budget if self.fast else None,
+            free_shapes=self.free_shapes,
         )

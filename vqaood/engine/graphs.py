@@ -74,7 +74,7 @@ class Graphs:
                 with self._recorder.aside():
                     result = function(*batches)
                 return result.clone()
-            inputs = tuple(Batch._make(_clone(field) for field in batch) for batch in batches)
+            inputs = tuple(batch.map(torch.clone) for batch in batches)
             try:
                 replay, result = self._recorder.record(lambda: function(*inputs))
             except RuntimeError as error:
@@ -94,7 +94,3 @@ class Graphs:
 
 def _signature(field: object) -> Hashable:
     return (field.shape, field.dtype) if isinstance(field, Tensor) else field
-
-
-def _clone(field: object) -> object:
-    return field.clone() if isinstance(field, Tensor) else field

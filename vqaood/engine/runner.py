@@ -37,7 +37,7 @@ class VQARunner(Runner):
         test_loader: TestLoader,
         hooks: Iterable[Hook] = (),
     ) -> None:
-        self.config, self.executor, self.dataset, self._test_loader = config, executor, dataset, test_loader
+        self.config, self.executor, self.dataset, self.test_loader = config, executor, dataset, test_loader
         self.start: dict[str, Any] = {}
         self.best: dict[str, Any] | None = None
         super().__init__(
@@ -66,6 +66,7 @@ class VQARunner(Runner):
             self._train_loop.iter, self.best = resumed.iteration, resumed.best
             for name, optimizer in self.executor.optimizers.items():
                 optimizer.load_state_dict(resumed.optimizers[name])
+        self.executor.expect(self.max_iters)
         self.call_hook("before_run")
         try:
             self._train_loop.run()
@@ -98,7 +99,7 @@ class VQARunner(Runner):
 
     def _evaluation_loop(self, splits: list[str]) -> EvaluationLoop:
         metric = METRICS.build(self.config["evaluator"], questions=self.dataset.subset(splits))
-        return EvaluationLoop(self, self._test_loader, splits, metric)
+        return EvaluationLoop(self, self.test_loader, splits, metric)
 
     def wrap_model(self, model_wrapper_cfg: object, model: nn.Module) -> nn.Module:
         """DistributedDataParallel knows one update a batch. The executor reduces the gradients itself."""

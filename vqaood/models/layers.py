@@ -19,8 +19,12 @@ class WeightNormLinear(nn.Module):
         self.weight_g = nn.Parameter(start.weight.detach().norm())
         self.weight_v, self.bias = start.weight, start.bias
 
+    @property
+    def weight(self) -> Tensor:
+        return self.weight_v * (self.weight_g / self.weight_v.norm())
+
     def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x, self.weight_v * (self.weight_g / self.weight_v.norm()), self.bias)
+        return F.linear(x, self.weight, self.bias)
 
 
 def fully_connected(inputs: int, outputs: int) -> nn.Sequential:

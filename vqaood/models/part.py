@@ -25,6 +25,10 @@ class Part(nn.Module):
         """Parameters that gradient clipping neither counts nor scales."""
         return ()
 
+    def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
+        """Modules and their methods that are worth compiling in a long run."""
+        return ()
+
     def record(self) -> dict[str, object]:
         """Choices that results should state."""
         return {}

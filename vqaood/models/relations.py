@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from filelock import FileLock
 from torch import Tensor
 
-from vqaood.downloads import BERT, cache_dir, model_file, public_file
+from vqaood.downloads import BERT, DETECTOR_CLASSES, cache_dir, model_file, public_file
 from vqaood.errors import UserError, examples
 from vqaood.files import read_text, replacing
 from vqaood.models.generators.base import without_diagonal
@@ -18,7 +18,7 @@ from vqaood.registry import RELATIONS
 from vqaood.structures import Batch, Need, TrainingData
 from vqaood.weights import read_tensors
 
-DETECTOR_CLASSES = {"objects_vocab.txt": 1600, "attributes_vocab.txt": 400}
+_NAME_LISTS = dict(zip(("objects_vocab.txt", "attributes_vocab.txt"), DETECTOR_CLASSES.values(), strict=True))
 
 
 def relations_from(similarity: Tensor) -> Tensor:
@@ -64,7 +64,7 @@ class NameRelations(Part):
 
     def fit(self, data: TrainingData) -> None:
         lists = []
-        for (name, size), (setting, given) in zip(DETECTOR_CLASSES.items(), self._given.items(), strict=True):
+        for (name, size), (setting, given) in zip(_NAME_LISTS.items(), self._given.items(), strict=True):
             path = public_file(name, given, f"model.scheme.relations.{setting}")
             lists.append([line.strip() for line in read_text(path).rstrip().splitlines()])
             if len(lists[-1]) != size:

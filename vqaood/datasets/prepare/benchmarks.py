@@ -10,11 +10,13 @@ import msgspec
 import numpy as np
 
 from vqaood.datasets.prepare.question_files import check_disjoint, read_split
+from vqaood.datasets.prepare.vqacp_mirrors import archive_splits, split_by_test_ids
 from vqaood.datasets.prepared import Description, PreparedData, Protocol
 from vqaood.errors import UserError
 from vqaood.questions import Question, Questions, stable_hashes
 
 VQA_MIN_COUNT = 9
+MAX_ANSWERS = 100_000
 _XGGM_HOLD_OUT = 40_000
 Files = Sequence[Path]
 
@@ -26,8 +28,10 @@ class Benchmark(NamedTuple):
     protocols: dict[str, Protocol]
     list_every_label: bool = False  # In the answer list; otherwise only each question's main answer counts.
 
-    def prepare(self, min_count: int, store_paths: list[str]) -> PreparedData:
+    def prepare(self, min_count: int, store_paths: list[str], minival_images: Sequence[str] = ()) -> PreparedData:
         """Give each protocol the answer list of its own training rows."""
+        if empty := [name for name, questions in self.splits.items() if not questions]:
+            raise UserError(f"No question is left for the split {empty[0]!r}.")
         protocols = {}
         for name, protocol in self.protocols.items():
             training = (question for split in protocol.train for question in self.splits[split])
@@ -35,7 +39,9 @@ class Benchmark(NamedTuple):
             answers = answer_list(chain.from_iterable(counted), min_count)
             protocols[name] = msgspec.structs.replace(protocol, answers=answers)
         questions = Questions.of(self.splits)
-        description = Description(self.name, self.metric, protocols, questions.checksums(), store_paths)
+        description = Description(
+            self.name, self.metric, protocols, questions.checksums(), store_paths, list(minival_images)
+        )
         return PreparedData(description, questions)
 
 
@@ -44,6 +50,8 @@ def answer_list(occurrences: Iterable[str | None], min_count: int) -> list[str]:
     answers = sorted(answer for answer, count in counts.items() if answer is not None and count >= min_count)
     if not answers:
         raise UserError(f"No answer occurs in {min_count} training questions. Lower --min-count.")
+    if len(answers) > MAX_ANSWERS:
+        raise UserError(f"The answer list would have {len(answers):,} entries, and the limit is {MAX_ANSWERS:,}.")
     return answers
 
 
@@ -61,23 +69,42 @@ def hold_out(
 
 
 def vqacp(
-    train: Files, test: Files, id_size: int | None = None, select_size: int | None = None, seed: int = 0
+    train: Files | None = None,
+    test: Files | None = None,
+    vqa2: Files | None = None,
+    test_ids: Path | None = None,
+    xggm_archive: Path | None = None,
+    id_size: int | None = None,
+    select_size: int | None = None,
+    seed: int = 0,
 ) -> Benchmark:
-    """X-GGM's protocol holds out 40,000 questions of each file; of a small file, a fifth."""
+    """From its own `train` and `test` files, from `vqa2` and `test_ids`, or from X-GGM's archive.
 
-    def cut(files: Files, size: int | None) -> tuple[list[Question], list[Question]]:
-        questions, _ = read_split(files)
-        return hold_out(questions, min(_XGGM_HOLD_OUT, len(questions) // 5) if size is None else size, seed)
+    X-GGM's protocol holds out 40,000 questions of each side; of a small side, a fifth.
+    """
 
-    splits = {}
-    splits["train"], splits["id"] = cut(train, id_size)
-    splits["ood"], splits["select"] = cut(test, select_size)
-    has_other = any(question.answer_type == "other" for question in splits["select"])
-    protocols = {
-        "xggm": Protocol(["train"], {"ood": ["ood"], "id": ["id"]}, ["select"], "other" if has_other else "all"),
-        "classic": Protocol(["train", "id"], {"test": ["ood", "select"]}),
-    }
+    def cut(questions: list[Question], size: int | None) -> tuple[list[Question], list[Question]]:
+        return hold_out(questions, size or min(_XGGM_HOLD_OUT, len(questions) // 5), seed)
+
+    if xggm_archive and not (train or test or test_ids or id_size or select_size):
+        splits = archive_splits(xggm_archive, read_split(vqa2)[0] if vqa2 else None)
+    else:
+        if train and test and not (vqa2 or test_ids or xggm_archive):
+            training, testing = read_split(train)[0], read_split(test)[0]
+        elif vqa2 and test_ids and not (train or test or xggm_archive):
+            training, testing = split_by_test_ids(read_split(vqa2)[0], test_ids)
+        else:
+            raise UserError(
+                "Give --train and --test; or --vqa2 and --test-ids; or --xggm-archive, with or without --vqa2."
+            )
+        splits = {}
+        splits["train"], splits["id"] = cut(training, id_size)
+        splits["ood"], splits["select"] = cut(testing, select_size)
     check_disjoint(splits)
+    select_by = "other" if any(question.answer_type == "other" for question in splits["select"]) else "all"
+    protocols = {"xggm": Protocol(["train"], {"ood": ["ood"], "id": ["id"]}, ["select"], select_by)}
+    if not xggm_archive:  # The archive lacks some questions, so it cannot give the whole test.
+        protocols["classic"] = Protocol(["train", "id"], {"test": ["ood", "select"]})
     return Benchmark("vqacp", "VQAAccuracy", splits, protocols)
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pybase64
 
-from vqaood.datasets.prepare.tsv import LXMERT_FIELDS
+from vqaood.datasets.prepare.features.tsv import LXMERT_FIELDS
 from vqaood.files import replacing, write_json
 
 SHAPES = ("ball", "cube", "cone", "ring", "star", "disc")

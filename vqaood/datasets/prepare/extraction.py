@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -43,7 +44,7 @@ def extract(folder: Path, names: Sequence[str], out: Path, model: str, size: int
             for batch in _batches(folder, remaining, size, _BATCH_SIZES[extractor.device.type]):
                 faults += [str(image) for image in batch.values() if isinstance(image, UserError)]
                 images = {name: image for name, image in batch.items() if not isinstance(image, UserError)}
-                features = extractor(np.stack([pixels for pixels, _ in images.values()])) if images else np.empty(0)
+                features: Any = extractor(np.stack([pixels for pixels, _ in images.values()])) if images else []
                 for (name, (_, own_size)), cells in zip(images.items(), features, strict=True):
                     try:
                         writer.add(Regions(name, own_size, {"features": cells, "boxes": extractor.boxes}), stamps[name])

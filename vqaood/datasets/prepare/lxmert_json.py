@@ -6,12 +6,14 @@ import msgspec
 
 from vqaood.questions import Question
 
+Score = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
 
 class LXMERTRecord(msgspec.Struct, gc=False):
     question_id: int | str
     img_id: int | str
     sent: str
-    label: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]] = {}
+    label: dict[str, Score] = {}
     question_type: str = ""
     answer_type: str = ""
 

@@ -11,7 +11,7 @@ from vqaood.datasets.prepare.gqa_json import GQARecord
 from vqaood.datasets.prepare.lxmert_json import LXMERTRecord
 from vqaood.datasets.prepare.vqa_json import Annotation, Asked, add_texts
 from vqaood.errors import UserError, examples
-from vqaood.files import decode_json, read_text
+from vqaood.files import decode_json, read_utf8
 from vqaood.questions import Question
 
 # The field that tells each list layout from the others.
@@ -20,8 +20,7 @@ _LIST_LAYOUTS = {"answers": Annotation, "sent": LXMERTRecord, "question": Asked}
 
 def _read(path: Path) -> tuple[type, list[Any]]:
     """A file's record type, and its questions (or, for VQA's questions file, its records)."""
-    text = read_text(path)
-    top = decode_json(text, list[Raw] | dict[str, Raw], path)
+    top = decode_json(read_utf8(path), list[Raw] | dict[str, Raw], path)
     if isinstance(top, dict) and top:
         listed = top.get("annotations") or top.get("questions")
         if listed is None:

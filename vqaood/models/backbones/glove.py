@@ -6,12 +6,14 @@ import numpy as np
 import torch
 from torch import nn
 
+from vqaood.downloads import require_files
 from vqaood.errors import UserError
 from vqaood.files import open_input, refuse_stand_ins
 
 
 def load_glove(embedding: nn.Embedding, vocabulary: list[str], path: Path) -> dict[str, object]:
     """Words that the file lacks get zeros."""
+    require_files([path])
     index = {word.encode(): row for row, word in enumerate(vocabulary)}
     width, found = embedding.embedding_dim, set()
     vectors = np.zeros((len(vocabulary), width), np.float32)

@@ -1,5 +1,6 @@
 """LXMERT (Tan and Bansal, 2019). The same function as `transformers.LxmertModel`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -86,6 +87,10 @@ class LXMERT(Backbone):
         places = torch.arange(text.length, device=words.device)
         offsets = self.position_embedding(places) + self.type_embedding(places[:1])
         return self.dropout(self.embedding_norm(text.pack(words + offsets)))
+
+    def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
+        layers = [*self.language_layers, *self.object_layers, *self.cross_layers]
+        return [*((layer, "forward") for layer in layers[:-1]), (layers[-1], "as_last")]
 
     def needs(self) -> dict[Need, str]:
         return {Need.BOXES: "Use a store with boxes, or the UpDn backbone."}

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from vqaood.answers import NUMBER_WORDS
 from vqaood.downloads import model_file, public_file
 from vqaood.errors import UserError
-from vqaood.files import decode_json, read_text
+from vqaood.files import read_plain
 from vqaood.weights import load_strictly, read_tensors
 
 State = dict[str, Tensor]
@@ -44,11 +44,6 @@ _RENAMES = (
     (r"\.output\.LayerNorm", ".feed_forward.norm"),
 )
 _VISUAL_PARTS = ("feature_input.", "box_input.", "object_layers.", "cross_layers.")
-PRETRAINING_NOTE = (
-    "The public LXMERT weights were pre-trained on the answers of VQA v2 train and val (less 5,000 images) and "
-    "of GQA train and val. They have very likely seen most VQA-CP test questions, and GQA-OOD val, but not "
-    "GQA testdev."
-)
 
 
 def encoder_state(published: Mapping[str, Tensor]) -> State:
@@ -111,14 +106,14 @@ def load_published(
     else:
         found = _load_head(classifier, head, answers, source, answer_list)
         loaded = f"the whole encoder, and the answer head with rows for {found:,} of {len(answers):,} answers"
-    return {"source": source, "kind": "LXMERT", "loaded": loaded, "pretraining_overlap": PRETRAINING_NOTE}
+    return {"source": source, "kind": "LXMERT", "loaded": loaded}
 
 
 def _check_heads(source: str, heads: int) -> None:
     """The number of heads is the one size that no tensor's shape reveals."""
     if not Path(source).is_file():
         path = model_file(source, "config.json")
-        trained_with = decode_json(read_text(path), dict[str, Any], path).get("num_attention_heads", heads)
+        trained_with = read_plain(path, dict[str, Any]).get("num_attention_heads", heads)
         if trained_with != heads:
             raise UserError(f"{source} was trained with {trained_with} heads, and model.backbone.heads is {heads}.")
 
@@ -131,7 +126,7 @@ def _load_head(classifier: nn.Module, head: State, answers: list[str], source: s
     """Carry over the row of each of our answers that the head knows, and zero the others."""
     setting = "model.backbone.pretrained_answers"
     path = public_file("all_ans.json", answer_list, setting)
-    listed = decode_json(read_text(path), list[_ListedAnswer | str], path)
+    listed = read_plain(path, list[_ListedAnswer | str])
     index = {entry if isinstance(entry, str) else entry.ans: row for row, entry in enumerate(listed)}
     rows = torch.tensor([index.get(pretraining_spelling(answer), -1) for answer in answers])
     for name in head.keys() & {"3.weight", "3.bias"}:

@@ -1,5 +1,6 @@
 """Bottom-up and top-down attention (Anderson et al., 2018), in the form that VQA-CP papers use."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor, nn
 
 from vqaood.models.backbones.base import Backbone
 from vqaood.models.backbones.glove import load_glove
+from vqaood.models.backbones.padded_gru import last_state
 from vqaood.models.heads import UpDnClassifier
 from vqaood.models.layers import WeightNormLinear, fully_connected
 from vqaood.registry import BACKBONES, Count, Fraction
@@ -42,14 +44,25 @@ class UpDn(Backbone):
         self.joint_image = fully_connected(spec.feature_width, width)
 
     def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
-        question = self.gru(self.word_embedding(batch.tokens) if words is None else words)[1][0]
-        regions = self.attention_regions(batch.features)
-        scores = self.attention_score(self.attention_dropout(regions * self.attention_question(question)[:, None]))
-        if batch.region_mask is not None:
-            scores = scores.masked_fill(~batch.region_mask[..., None], -torch.inf)
-        attended = (scores.softmax(1).mT @ batch.features)[:, 0]
-        joint = self.joint_question(question) * self.joint_image(attended)
+        if words is None and batch.free_shapes:
+            question = last_state(self.word_embedding, self.gru, batch.tokens)
+        else:
+            question = self.gru(self.word_embedding(batch.tokens) if words is None else words)[1][0]
+        joint, regions = self.attend(question, batch.features, batch.region_mask)
         return Encoded(joint, regions if objects else None, question)
+
+    def attend(self, question: Tensor, features: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+        regions = self.attention_regions(features)
+        # The question scales w rather than every region, which saves a pass over [B, N, d] each way.
+        weights = self.attention_score.weight * self.attention_question(question)
+        scores = weights[:, None] @ self.attention_dropout(regions).mT + self.attention_score.bias
+        if mask is not None:
+            scores = scores.masked_fill(~mask[:, None], -torch.inf)
+        attended = (scores.softmax(-1) @ features)[:, 0]
+        return self.joint_question(question) * self.joint_image(attended), regions
+
+    def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
+        return [(self, "attend")]
 
     def build_classifier(self, answers: int) -> nn.Module:
         return UpDnClassifier(self.joint_width, answers, self.classifier_dropout)

@@ -72,6 +72,9 @@ class RMLVQA(Objective):
     def unclipped_parameters(self) -> Iterable[nn.Parameter]:
         return self.margin_head.parameters()
 
+    def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
+        return [(self, "loss")]
+
     def loss(self, encoded: Encoded, batch: Batch) -> Losses:
         assert batch.target is not None
         logits = self.classifier(encoded.joint).float()

@@ -1,5 +1,6 @@
 """X-GGM (Jiang et al., ACM MM 2021). The structure follows the release, and the numbers the paper."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import torch
@@ -76,6 +77,9 @@ class XGGM(Scheme):
 
     def needs(self) -> dict[Need, str]:
         return {Need.EQUAL_COUNTS: "Use features with a fixed number of regions, such as the 36-box sets."}
+
+    def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
+        return [(module, "forward") for module in (*self.generator.steps, self.consistency, self.divergence)]
 
     def updates(self) -> list[Update]:
         if self.branch is None:

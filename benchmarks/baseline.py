@@ -1,0 +1,91 @@
+"""What the two baselines share: transformers' LXMERT under our heads and losses, and a plain loop."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from benchmarks.timing import Finished, Stopwatch
+from vqaood.apis.build import build_dataset, data_spec
+from vqaood.datasets.batches import sparse_targets
+from vqaood.models.backbones import Backbone
+from vqaood.models.heads import LXMERTClassifier
+from vqaood.models.schemes import XGGM, Update
+from vqaood.models.vqa_model import VQAModel
+from vqaood.registry import BACKBONES, TOKENIZERS
+from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, TrainingData
+
+
+@BACKBONES.register_module()
+class TransformersLXMERT(Backbone):
+    def __init__(self, spec: DataSpec, pretrained: None = None) -> None:
+        from transformers import LxmertConfig, LxmertModel
+
+        super().__init__()
+        self.model = LxmertModel(LxmertConfig(vocab_size=len(spec.vocabulary)))
+        self.joint_width = self.object_width = self.question_width = self.model.config.hidden_size
+
+    def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
+        output = self.model(batch.tokens, batch.features, batch.boxes, attention_mask=batch.tokens != 0)
+        # No timed method reads the question vector.
+        return Encoded(output.pooled_output, output.vision_output, output.pooled_output)
+
+    def build_classifier(self, answers: int) -> nn.Module:
+        return LXMERTClassifier(self.joint_width, answers)
+
+
+class Baseline:
+    """A config's model and training questions, with none of our engine."""
+
+    def __init__(self, config: dict[str, Any], device: torch.device) -> None:
+        self.dataset, tokenizer = build_dataset(config), TOKENIZERS.build(config["tokenizer"])
+        spec, self.questions = data_spec(self.dataset, tokenizer), self.dataset.subset(["train"])
+        self.is_lxmert = config["model"]["backbone"]["type"] == "LXMERT"
+        if self.is_lxmert:
+            config["model"]["backbone"]["type"] = TransformersLXMERT.__name__
+        self.model = VQAModel(spec, **config["model"])
+        for part in self.model.parts():
+            part.fit(TrainingData(self.questions, spec.answers))
+        self.model.to(device)
+        self.batch_size, self.clip_norm = config["train_dataloader"]["batch_size"], config["optim_wrapper"]["clip_norm"]
+
+        self.images = self.dataset.image_rows[self.dataset.rows(["train"])]
+        self.tokens = torch.from_numpy(tokenizer(self.questions.texts.values(), spec.vocabulary).ids).long()
+        self.question_types = torch.from_numpy(self.questions.question_types.codes).long()
+        ids, scores = map(torch.from_numpy, sparse_targets(self.questions, spec.answers))
+        self.targets = torch.zeros(len(ids), len(spec.answers)).scatter_add_(1, ids, scores)
+
+    def total_loss(self, batch: Batch, update: Update) -> Tensor:
+        return torch.stack(list(self.model(batch, update).values())).sum()
+
+    def choose(self, batch: Batch) -> Tensor:
+        return self.model.predict(batch)[HEADLINE].argmax(1)
+
+    def train(
+        self,
+        batches: Iterable[Batch],
+        total_loss: Callable[[Batch, Update], Tensor],
+        optimizer: Any,
+        stopwatch: Stopwatch,
+    ) -> None:
+        rng = np.random.default_rng(0)
+        with suppress(Finished):
+            for batch in batches:
+                if isinstance(scheme := self.model.scheme, XGGM):
+                    scheme.branch = "relation" if rng.random() < scheme.eta else "node"
+                for update in scheme.updates():
+                    optimizer.zero_grad()
+                    total_loss(batch, update).backward()
+                    nn.utils.clip_grad_norm_(self.model.parameters(), self.clip_norm)
+                    optimizer.step()
+                stopwatch.tick()
+
+    def predict(self, batches: Iterable[Batch], choose: Callable[[Batch], Tensor], stopwatch: Stopwatch) -> None:
+        self.model.eval()
+        with suppress(Finished), torch.no_grad():
+            for batch in batches:
+                choose(batch)
+                stopwatch.tick()

@@ -1,0 +1,28 @@
+"""What is timed. Sizes are the shipped configs' own."""
+
+from typing import Any, NamedTuple
+
+CONTENDERS = ("ours", "published_style", "tuned_port")
+
+
+class Case(NamedTuple):
+    config: str
+    gpu_batch: int
+    cpu_batch: int
+    trains: bool = True
+    overrides: dict[str, Any] = {}
+
+
+_XGGM = Case("xggm/lxmert_vqacp.py", 128, 32)
+HEADLINE_CASES = {
+    "xggm_lxmert_train": _XGGM,
+    "rmlvqa_updn_train": Case("rmlvqa/updn_vqacp.py", 512, 512),
+    "lxmert_predict": Case("baseline/lxmert_vqacp.py", 512, 32, trains=False),
+}
+CASES = HEADLINE_CASES | {
+    "xggm_gin_lxmert_train": _XGGM._replace(overrides={"model.scheme.generator.type": "GIN"}),
+    "xggm_gat_lxmert_train": _XGGM._replace(overrides={"model.scheme.generator.type": "GAT"}),
+    "lxmert_train": Case("baseline/lxmert_vqacp.py", 128, 32),
+    "updn_train": Case("baseline/updn_vqacp.py", 512, 512),
+    "xggm_updn_train": Case("xggm/updn_vqacp.py", 512, 128),
+}

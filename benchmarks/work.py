@@ -1,0 +1,39 @@
+"""How much arithmetic a case takes on our path, to set its speed against the machine's limit."""
+
+from typing import Any
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from vqaood.apis.build import build_dataset, data_spec
+from vqaood.datasets.batches import BatchSource
+from vqaood.datasets.loaders import Ranks, TrainLoader
+from vqaood.models.schemes import XGGM
+from vqaood.models.vqa_model import VQAModel
+from vqaood.registry import TOKENIZERS
+from vqaood.structures import TrainingData
+
+
+def operations(config: dict[str, Any], trains: bool, device: torch.device) -> int:
+    """Floating-point operations in one iteration's matrix products."""
+    dataset, tokenizer = build_dataset(config), TOKENIZERS.build(config["tokenizer"])
+    spec, size = data_spec(dataset, tokenizer), config["train_dataloader"]["batch_size"]
+    source = BatchSource(dataset, ["train"], tokenizer, spec, torch.device("cpu"), "mmap")
+    ((batch, _),) = next(TrainLoader(source, ["train"], spec.answers, 0, Ranks(), size).epoch(0))
+    # LXMERT's work follows from shapes alone, so it is counted without being done. UpDn's GRU reads the tokens.
+    counted_on = torch.device("meta" if config["model"]["backbone"]["type"] == "LXMERT" else "cpu")
+    with counted_on:
+        model = VQAModel(spec, **config["model"])
+    for part in model.parts():
+        part.fit(TrainingData(source.questions, spec.answers))
+    model.to(counted_on)
+    batch = batch._replace(features=batch.features.float(), free_shapes=device.type == "cpu")
+    batch = batch.map(lambda tensor: tensor.to(counted_on))
+    if isinstance(model.scheme, XGGM):
+        model.scheme.branch = "relation"
+    with FlopCounterMode(display=False) as counter:
+        if not trains:
+            model.eval().predict(batch)
+        for update in model.scheme.updates() if trains else []:
+            torch.stack(list(model(batch, update).values())).sum().backward()
+    return counter.get_total_flops()

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.helpers import ROOT, read_json, run_tool, save_vision_model, short_config, write_json, write_lines
+from vqaood.apis import test as testing
+from vqaood.apis.evaluate import evaluate_prepared
+from vqaood.apis.prepare import prepare_custom
+from vqaood.apis.train import train
+from vqaood.errors import UserError
+
+COLORS = ("red", "green", "blue")
+SMALL = {"model.backbone.width": 24, "train_cfg.max_epochs": 1, "train_dataloader.batch_size": 16}
+SMALL_LXMERT = SMALL | {"model.backbone.pretrained": None, "tokenizer.vocabulary": None}
+SMALL_LXMERT |= {f"model.backbone.{kind}_layers": 1 for kind in ("language", "object", "cross")}
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    """Plain coloured pictures and one unsplit CSV, prepared by the tool."""
+    folder, rng = tmp_path_factory.mktemp("own"), np.random.default_rng(0)
+    lines = ["Photo;Question;Answer"]
+    for number in range(150):
+        pixels = rng.integers(60, size=(16, 16, 3)) + 190 * np.eye(3, dtype=int)[number % 3]
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{number}.png")
+        lines.append(f"{number}.png;What colour is it?;{COLORS[number % 3].title()}")
+    model = save_vision_model(folder / "model", "dinov2")
+    options = [
+        "--train",
+        write_lines(folder / "all.csv", lines),
+        "--split",
+        "changing-priors",
+        "--columns",
+        "image=photo",
+    ]
+    printed = run_tool(
+        "prepare_data.py",
+        "custom",
+        *options,
+        "--images",
+        folder,
+        "--extractor",
+        model,
+        "--grid",
+        2,
+        "--out",
+        folder / "data",
+    ).stdout
+    assert "derived from the opening words" in printed
+    return folder
+
+
+def test_rmlvqa_learns_from_images_and_reports_both_heads_and_the_curve(own, tmp_path):
+    results = train(short_config(own / "data", tmp_path, "rmlvqa/updn_custom.py", SMALL, train_cfg__max_epochs=25))
+    metrics, curve = results["metrics"], results["curves"]["alpha"]
+    assert metrics["ood/all"] > 90 and metrics["id/all"] > 90
+    assert len(curve) == 11
+    for split in ("ood", "id"):
+        assert curve["0.0"][f"{split}/all"] == metrics[f"{split}/bias_head/all"]
+        assert curve["1.0"][f"{split}/all"] == metrics[f"{split}/margin_head/all"]
+    assert results["features"]["source"]["model"] == str(own / "model")
+    shouted = [
+        record | {"answer": f" {record['answer'].upper()}"} for record in read_json(tmp_path / "predictions_ood.json")
+    ]
+    assert (
+        evaluate_prepared(write_json(tmp_path / "p.json", shouted), own / "data", ["ood"])["metrics"]["all"]
+        == metrics["ood/all"]
+    )
+
+
+@pytest.mark.parametrize(
+    "name", sorted(str(path.relative_to(ROOT / "configs")) for path in ROOT.glob("configs/*/*_custom.py"))
+)
+def test_every_custom_config_runs_on_any_prepared_folder(own, demo_root, tmp_path, name):
+    for number, root in enumerate((own / "data", demo_root)):
+        results = train(
+            short_config(
+                root, tmp_path / str(number), name, SMALL_LXMERT if "lxmert" in name else SMALL, train_cfg__max_iters=3
+            )
+        )
+        assert {"ood/all", "id/all", "gap/all"} <= results["metrics"].keys()
+
+
+def test_the_papers_config_refuses_a_store_without_names(own, tmp_path):
+    with pytest.raises(UserError, match="needs object and attribute names.*relations.type=FeatureRelations"):
+        train(short_config(own / "data", tmp_path, "xggm/updn_vqacp.py", SMALL, dataset__protocol=None))
+
+
+def test_features_from_another_extractor_are_refused(own, tmp_path):
+    train(short_config(own / "data", tmp_path / "run", "baseline/updn_custom.py", SMALL))
+    options = {"images": own, "columns": {"image": "photo"}, "extractor": str(own / "model"), "grid": 3}
+    prepare_custom(own / "all.csv", "changing-priors", tmp_path / "other", **options)
+    with pytest.raises(UserError, match="was trained on features"):
+        testing.test(
+            short_config(tmp_path / "other", tmp_path, "baseline/updn_custom.py", SMALL), tmp_path / "run/best.pth"
+        )
+
+
+def test_a_head_tail_split_is_reported_as_such(own, tmp_path):
+    answers = {"why": ["a"] * 9 + ["b"], "how": ["a", "b"], "who": ["a", "b"], "when": ["a", "b"]}
+    rows = [
+        {"image": f"{n}.png", "question": f"{word}?", "answer": cycle[n % len(cycle)]}
+        for word, cycle in answers.items()
+        for n in range(150)
+    ]
+    prepare_custom(
+        write_json(tmp_path / "all.json", rows), "head-tail", tmp_path / "data", features=own / "data/features.h5"
+    )
+    results = train(short_config(tmp_path / "data", tmp_path / "run", "baseline/updn_custom.py", SMALL))
+    assert {"ood/head", "ood/tail", "id/all"} <= results["metrics"].keys()
+    assert results["splits"]["head"]["size"] > 4 * results["splits"]["tail"]["size"] > 0

@@ -1,0 +1,40 @@
+"""Time vqaood beside the releases' way of working and a tuned port. Nothing is downloaded."""
+
+import sys
+from argparse import ArgumentParser
+from pathlib import Path
+
+from vqaood.apis.arguments import add_cfg_options, parse_cfg_options
+from vqaood.errors import errors_reported
+from vqaood.files import write_json
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # The baselines are not part of the package.
+
+
+def main() -> None:
+    from benchmarks.cases import CASES, CONTENDERS, HEADLINE_CASES
+
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--cases",
+        nargs="+",
+        choices=CASES,
+        default=list(HEADLINE_CASES),
+        metavar="NAME",
+        help=f"{', '.join(CASES)} (default: the first three)",
+    )
+    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--out", type=Path, metavar="BENCH.json")
+    add_cfg_options(parser)
+    args = parser.parse_args()
+    with errors_reported():
+        from benchmarks.harness import benchmark, table
+
+        results = benchmark(args.cases, args.contenders, parse_cfg_options(args))
+        print(table(results))
+        if args.out:
+            write_json(args.out, results, indent=2)
+
+
+if __name__ == "__main__":
+    main()
