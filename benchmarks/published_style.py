@@ -62,6 +62,7 @@ def run(config: dict[str, Any], trains: bool, stopwatch: Stopwatch, device: torc
         baseline.batch_size,
         True,
         num_workers=workers,
+        multiprocessing_context="fork" if workers else None,
         pin_memory=on_gpu,
         persistent_workers=workers > 0,
     )

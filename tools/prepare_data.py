@@ -90,7 +90,7 @@ def build_parser() -> ArgumentParser:
     )
     features.add_argument("--out", type=Path, required=True, metavar="STORE")
     features.add_argument(
-        "--width", type=positive, metavar="N", help="values a region (default: as in the first image)"
+        "--width", type=positive, metavar="N", help="values a region (default: that of the first images)"
     )
     features.add_argument("--skip-damaged", action="store_true", help="leave out damaged entries, and count them")
 

@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, Self
 
 import msgspec
@@ -114,12 +113,11 @@ class Questions:
         pairs = zip(self.ids.values(), self.numeric_ids.tolist(), strict=True)
         return [int(name) if numeric else name for name, numeric in pairs]
 
-    @cached_property
-    def fingerprints(self) -> np.ndarray:
-        """A hash of each row's id, image and text, which recognises a question in any prepared folder."""
+    def fingerprints(self, with_ids: bool = True) -> np.ndarray:
+        """A hash of each row's image, text and id, which recognises a question in any prepared folder."""
         images = stable_hashes(map(image_key, self.images.names))[self.images.codes]
-        texts = stable_hashes(self.texts.names)[self.texts.codes]
-        return stable_hashes(self.ids.names)[self.ids.codes] + images * np.uint64(3) + texts * np.uint64(5)
+        hashes = images * np.uint64(3) + stable_hashes(self.texts.names)[self.texts.codes] * np.uint64(5)
+        return hashes + stable_hashes(self.ids.names)[self.ids.codes] if with_ids else hashes
 
     def checksums(self) -> dict[str, str]:
         """A digest of each split's questions and labels, whatever their order."""
@@ -127,7 +125,7 @@ class Questions:
         weights = np.rint(self.label_weights * 1000).astype(np.uint64)
         labels = np.zeros(len(self), np.uint64)
         np.add.at(labels, self.label_rows, answers * (weights * np.uint64(2) + np.uint64(1)))
-        rows = self.fingerprints ^ labels
+        rows = self.fingerprints() ^ labels
         return {
             name: hashlib.sha256(np.sort(rows[self.splits.codes == code]).tobytes()).hexdigest()[:16]
             for code, name in enumerate(self.splits.names)

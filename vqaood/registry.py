@@ -1,7 +1,7 @@
 """The registries, and building from settings that are checked first."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 
 import msgspec
@@ -34,6 +34,11 @@ def check_settings(target: Callable[..., Any], settings: Settings, owner: str) -
                 raise UserError(f"{owner} cannot take {key}={value!r}: {error}.") from error
 
 
+def refuse_supplied(settings: Settings, supplied: Iterable[str], owner: str) -> None:
+    for key in settings.keys() & set(supplied):
+        raise UserError(f"{owner} takes its {key} from the rest of the run, so that cannot be set.")
+
+
 def resolve(registry: Registry, settings: Settings) -> tuple[Any, dict[str, Any]]:
     """The class that `settings` names by its `type`, and the checked arguments for it."""
     arguments = dict(settings)
@@ -49,6 +54,7 @@ def resolve(registry: Registry, settings: Settings) -> tuple[Any, dict[str, Any]
 
 def _build(settings: Settings, registry: Registry, **supplied: Any) -> Any:
     target, arguments = resolve(registry, settings)
+    refuse_supplied(arguments, supplied, target.__name__)
     return target(**supplied, **arguments)
 
 

@@ -86,6 +86,18 @@ def test_the_papers_config_refuses_a_store_without_names(own, tmp_path):
         train(short_config(own / "data", tmp_path, "xggm/updn_vqacp.py", SMALL, dataset__protocol=None))
 
 
+def test_training_questions_are_recognised_after_the_file_is_edited(own, tmp_path):
+    train(short_config(own / "data", tmp_path / "run", "baseline/updn_custom.py", SMALL))
+    header, *rows = (own / "all.csv").read_text().splitlines()
+    edited = write_lines(tmp_path / "edited.csv", [header, *reversed(rows)])
+    options = {"features": own / "data/features.h5", "columns": {"image": "photo"}, "seed": 1}
+    prepare_custom(edited, "changing-priors", tmp_path / "other", **options)
+    with pytest.raises(UserError, match="was trained or selected on"):
+        testing.test(
+            short_config(tmp_path / "other", tmp_path, "baseline/updn_custom.py", SMALL), tmp_path / "run/best.pth"
+        )
+
+
 def test_features_from_another_extractor_are_refused(own, tmp_path):
     train(short_config(own / "data", tmp_path / "run", "baseline/updn_custom.py", SMALL))
     options = {"images": own, "columns": {"image": "photo"}, "extractor": str(own / "model"), "grid": 3}

@@ -173,6 +173,9 @@ def test_a_loss_that_is_not_finite_saves_nothing(demo_root, tmp_path):
         ({"optim_wrapper__lr_mult__backbon": 3}, "no part of the model"),
         ({"evaluator__rule": 2019}, "cannot take rule=2019"),
         ({"feature_placement": "gpu"}, "cannot take feature_placement='gpu'"),
+        ({"model__scheme__generator__width": 16}, "takes its width from the rest of the run"),
+        ({"train_dataloader__seed": 1}, "takes its seed from the rest of the run"),
+        ({"default_hooks__logger__priority": "LOWW"}, "not a hook priority"),
         ({"custom_hooks": []}, "XGGMSwitchHook"),
         ({"dataset__protocol": "gqaood"}, "has no protocol 'gqaood'"),
         ({"dataset__data_root": "nowhere"}, "not a prepared data set"),
@@ -216,6 +219,22 @@ def test_a_work_dir_belongs_to_one_run(finished, demo_root, tmp_path):
     with claimed(work_dir), pytest.raises(UserError, match="Another process"):
         train(short_config(demo_root, work_dir), resume=True)
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_users_config_in_the_work_dir_is_spared(demo_root, tmp_path):
+    (tmp_path / "config.py").write_text("mine = 1")
+    with pytest.raises(UserError, match="would write over"):
+        train(short_config(demo_root, tmp_path))
+
+
+def test_a_run_resumes_after_its_starting_weights_have_moved(demo_root, tmp_path):
+    def config(folder):
+        glove = {"model.backbone.glove": str(folder / "glove.txt"), "model.backbone.word_width": 2}
+        return short_config(demo_root, tmp_path / "run", "xggm/updn_vqacp.py", UPDN_RUN | glove, train_cfg__max_iters=1)
+
+    write_lines(tmp_path / "glove.txt", ["red 0.1 0.2"])
+    train(config(tmp_path))
+    assert train(config(tmp_path / "elsewhere"), resume=True)["start"]["kind"] == "GloVe"
 
 
 def test_a_mistake_gets_one_line_on_standard_error(tmp_path):

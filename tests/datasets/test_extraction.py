@@ -26,6 +26,7 @@ def rotated_with_exif():
         ("grey.png", Image.fromarray(GREYS), {}, GREYS[..., None]),
         ("16.png", Image.fromarray(GREYS.astype(np.uint16) * 257), {}, GREYS[..., None]),
         ("12.tif", Image.fromarray(GREYS.astype(np.uint16) * 16), {}, GREYS[..., None]),
+        ("8.png", Image.fromarray(GREYS.astype(np.uint16)), {}, GREYS[..., None]),
         ("float.tif", Image.fromarray(GREYS / np.float32(255)), {}, GREYS[..., None]),
         ("palette.png", Image.fromarray(COLORS).quantize(4), {}, COLORS),
         ("cmyk.jpg", Image.fromarray(COLORS).convert("CMYK"), {"quality": 100}, COLORS),

@@ -52,7 +52,7 @@ def changed(**arrays):
     [
         (changed()[:-9], "cut short"),
         (changed()[:40], "tab-separated fields"),
-        (changed(features=np.ones((3, 4))), "4 wide, and earlier images' are 8"),
+        (changed(features=np.ones((3, 4))), "4 wide and not 8"),
         (changed(features=np.full((3, 8), np.nan)), "NaN"),
         (changed(features=np.full((3, 8), 7e4)), "float16's range"),
         (changed(object_ids=[0, 1, 1600]), "outside 0 to 1599"),
@@ -74,10 +74,16 @@ def test_a_repeated_id_must_have_equal_contents(tmp_path):
         imported(tmp_path, [changed(), changed(features=np.ones((3, 8)))])
 
 
-def test_skipping_keeps_the_good_copy_and_counts(tmp_path):
-    path = write_lines(tmp_path / "in.tsv", [changed()[:-9], changed()])
+def test_skipping_is_refused_if_it_would_keep_less_than_it_skips(tmp_path):
+    with pytest.raises(UserError, match="1 usable images and 3 damaged"):
+        imported(tmp_path, [tsv_line("7", image_arrays(7), "bottom-up"), *LINES], skip_damaged=True)
+
+
+@pytest.mark.parametrize("damaged", [changed()[:-9], changed(features=np.ones((3, 4)))], ids=["cut", "halved"])
+def test_skipping_keeps_the_good_copy_and_counts(tmp_path, damaged):
+    path = write_lines(tmp_path / "in.tsv", [damaged, changed()])
     assert "Damaged entries skipped: 1" in import_features([path], tmp_path / "store.h5", skip_damaged=True)
-    assert FeatureStore(tmp_path / "store.h5").image_ids == ["7"]
+    assert FeatureStore(tmp_path / "store.h5").arrays["features"].shape == (1, 3, 8)
 
 
 def test_half_the_published_width_must_be_confirmed(tmp_path):

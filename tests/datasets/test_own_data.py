@@ -134,10 +134,14 @@ def test_hold_out_and_answer_list(tmp_path):
     assert "derived from the opening words" in remarks[0]
 
 
-def test_a_test_file_that_repeats_training_rows_is_refused(tmp_path):
+def test_a_test_file_that_repeats_training_rows_does_not_leak(tmp_path):
     path = write_lines(tmp_path / "a.csv", CLEAN.splitlines())
-    with pytest.raises(UserError, match="4 of the 4 test questions are in the training file"):
+    with pytest.raises(UserError, match="All 4 test questions are in the training file"):
         custom(path, path, {})
+    test = write_lines(tmp_path / "b.csv", ["image,question,answer", "a.png,any?,NA", "e.png,New?,yes"])
+    benchmark, remarks = custom(path, test, {})
+    assert "Any?" not in [question.text for name in ("train", "id") for question in benchmark.splits[name]]
+    assert len(benchmark.splits["ood"]) == 2 and any("Left out of training" in remark for remark in remarks)
 
 
 def test_changing_priors(tmp_path):

@@ -15,6 +15,10 @@ def test_words_are_padded_on_the_left():
     assert tokens.cut.tolist() == [False, True]
 
 
+def test_text_without_spaces_is_read_by_character():
+    assert WordTokenizer().make_vocabulary(["肺CT吗"]) == ["ct", "吗", "肺", "[PAD]"]
+
+
 def test_word_pieces_match_transformers(tmp_path):
     words = "[PAD] [UNK] [CLS] [SEP] [MASK] what ' s on the cafe table , ? is it un ##believ ##ably zebra 汉 t - shirt"
     (tmp_path / "vocab.txt").write_text("\n".join(words.split()) + "\n")

@@ -141,7 +141,7 @@ def test_training_goes_on_when_compiling_fails(monkeypatch, capsys):
         raise RuntimeError("no C compiler was found")
 
     compile_with = torch.compile
-    monkeypatch.setattr(torch, "compile", lambda function, options: compile_with(function, backend=broken_backend))
+    monkeypatch.setattr(torch, "compile", lambda function, **settings: compile_with(function, backend=broken_backend))
     monkeypatch.setattr("vqaood.engine.executor.print_log", lambda line, logger: print(line))
     plain, failing = (executor_for(new_model(TINY_LXMERT | {"dropout": 0.1}, XGGM), compile=on) for on in (False, True))
     failing.expect(4)

@@ -1,5 +1,6 @@
 """From a config to the parts of a run, refusing what cannot work before any of it starts."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal
@@ -8,6 +9,7 @@ import msgspec
 import torch
 from mmengine.hooks import Hook
 from mmengine.registry import VISBACKENDS, VISUALIZERS
+from mmengine.runner import get_priority
 from mmengine.utils import import_modules_from_strings
 
 from vqaood.datasets.dataset import VQADataset
@@ -28,6 +30,7 @@ from vqaood.registry import (
     PARAM_SCHEDULERS,
     TOKENIZERS,
     check_settings,
+    refuse_supplied,
     resolve,
 )
 from vqaood.structures import DataSpec, Need
@@ -43,6 +46,7 @@ def _scalars(feature_placement: Placement, log_level: Literal["DEBUG", "INFO", "
     """The settings at a config's top level."""
 
 
+_REQUIRED = {"model": "backbone", "dataset": "data_root", "optim_wrapper": "optimizer"}
 _SECTIONS: dict[str, Any] = {
     "model": VQAModel,
     "train_dataloader": TrainLoader,
@@ -61,11 +65,14 @@ def check_config(config: Config) -> None:
             import_modules_from_strings(**config["custom_imports"])
         except (ImportError, TypeError) as error:
             raise UserError(f"custom_imports failed: {first_line(error)}. Is the module on PYTHONPATH?") from error
-    for section, key in (("model", "backbone"), ("dataset", "data_root"), ("optim_wrapper", "optimizer")):
+    for section, key in _REQUIRED.items():
         if key not in config[section]:
             raise UserError(f"The config does not set {section}.{key}.")
     check_settings(_scalars, {key: config[key] for key in ("feature_placement", "log_level")}, "The config")
     for section, target in _SECTIONS.items():
+        parameters = inspect.signature(target).parameters.values()
+        positional = {parameter.name for parameter in parameters if parameter.default is parameter.empty}
+        refuse_supplied(config[section], positional - {_REQUIRED.get(section)}, section)
         check_settings(target, config[section], section)
     resolve(TOKENIZERS, config["tokenizer"])
     resolve(OPTIMIZERS, config["optim_wrapper"]["optimizer"])
@@ -103,6 +110,10 @@ def build_hooks(config: Config) -> list[Hook]:
             raise UserError(f"A hook is a dict with a type, not {settings!r}.")
         hook = HOOKS.build({key: value for key, value in settings.items() if key != "priority"})
         hook.priority = settings.get("priority", hook.priority)
+        try:
+            get_priority(hook.priority)
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError(f"{hook.priority!r} is not a hook priority, such as 'LOW' or 70.") from error
         hooks.append(hook)
     return hooks
 

@@ -41,7 +41,7 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[
     # Names that start with an underscore are the file's own variables.
     config = with_overrides(DEFAULTS, {key: value for key, value in written.items() if not key.startswith("_")})
     config = with_overrides(config, overrides or {})
-    config["work_dir"] = config["work_dir"] or f"work_dirs/{path.resolve().parent.name}_{path.stem}"
+    config["work_dir"] = str(config["work_dir"] or f"work_dirs/{path.resolve().parent.name}_{path.stem}")
     return config
 
 

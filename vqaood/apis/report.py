@@ -42,7 +42,8 @@ def report(runner: VQARunner, checkpoint: Checkpoint, path: Path, out: Path) -> 
         "predictions": {name: file.name for name, file in files.items()},
         "precision": runner.executor.precision,
         "versions": versions("torch", "mmengine", "numpy"),
-        "config": checkpoint.config | {section: runner.config[section] for section in FROM_CHECKPOINT},
+        "config": checkpoint.config
+        | {section: runner.config[section] for section in (*FROM_CHECKPOINT, "dataset", "evaluator")},
     }
     if runner.executor.world.is_main:
         for name, evaluation in evaluations.items():

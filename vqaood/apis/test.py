@@ -78,8 +78,8 @@ def _check_features(checkpoint: Checkpoint, dataset: VQADataset) -> None:
 
 
 def _check_unseen(checkpoint: Checkpoint, dataset: VQADataset) -> None:
-    reported = dataset.questions.fingerprints[dataset.rows(dataset.protocol.reported)]
-    if seen := int(np.isin(reported.view(np.int64), checkpoint.seen.numpy()).sum()):
+    reported = dataset.fingerprints(dataset.protocol.reported)
+    if seen := int(np.isin(reported, checkpoint.seen.numpy()).sum()):
         raise UserError(
             f"The checkpoint was trained or selected on {seen:,} of the {len(reported):,} questions that protocol "
             f"{dataset.protocol_name!r} reports. Test it on the data that it was trained with, under "

@@ -11,6 +11,7 @@ from vqaood.apis.config import differences
 from vqaood.apis.results import RESULTS_NAME
 from vqaood.datasets.dataset import VQADataset
 from vqaood.engine.checkpoints import BEST, LAST, Checkpoint
+from vqaood.engine.runner import CONFIG_HEADER, CONFIG_NAME
 from vqaood.errors import UserError
 
 # The sections that decide what a run computes. The rest may change on resuming.
@@ -18,16 +19,24 @@ _RECIPE = (
     *("model", "tokenizer", "train_dataloader", "train_cfg", "optim_wrapper"),
     *("param_scheduler", "evaluator", "custom_hooks", "randomness"),
 )
-_FREE_KEYS = {"train_dataloader.micro_batches"}
+# These files may move, as they do between a cluster's jobs.
+_FILE_KEYS = {
+    "tokenizer.vocabulary",
+    *(f"model.backbone.{name}" for name in ("pretrained", "pretrained_answers", "glove")),
+    *(f"model.scheme.relations.{name}" for name in ("object_names", "attribute_names", "encoder")),
+}
 
 
 def earlier_run(work_dir: Path, resume: bool) -> Checkpoint | None:
     """The checkpoint to resume from, or None for a new run."""
+    config = work_dir / CONFIG_NAME
+    if config.is_file() and not config.read_bytes().startswith(CONFIG_HEADER.rstrip().encode()):
+        raise UserError(f"A run would write over {config}. Rename it, or choose another --work-dir.")
     if resume:
         if not (work_dir / LAST).is_file():
             raise UserError(f"There is nothing to resume: {work_dir / LAST} does not exist.")
         return Checkpoint.load(work_dir / LAST)
-    if found := [name for name in (LAST, BEST, RESULTS_NAME) if (work_dir / name).exists()]:
+    if found := [path.name for name in (LAST, BEST, RESULTS_NAME, "predictions*.json") for path in work_dir.glob(name)]:
         raise UserError(
             f"{work_dir} holds another run ({', '.join(found)}). Add --resume to go on with it, or choose "
             "another --work-dir."
@@ -40,11 +49,18 @@ def check_same_run(checkpoint: Checkpoint, config: dict[str, Any], dataset: VQAD
         return {section: config[section] for section in _RECIPE} | {"data": data}
 
     found = differences(recipe(checkpoint.config, checkpoint.data), recipe(config, dataset.identity()))
-    changes = [f"{key} was {saved!r} and is now {now!r}" for key, saved, now in found if key not in _FREE_KEYS]
+    changes = [f"{key} was {saved!r} and is now {now!r}" for key, saved, now in found if not _is_free(key, saved, now)]
     if checkpoint.spec["answers"] != dataset.protocol.answers:
         changes.append("the answer list has changed")
     if changes:
         raise UserError(f"Cannot resume, since this is not the same run: {'; '.join(changes[:4])}.")
+
+
+def _is_free(key: str, saved: object, now: object) -> bool:
+    has_moved = (
+        key in _FILE_KEYS and isinstance(saved, str) and isinstance(now, str) and Path(saved).name == Path(now).name
+    )
+    return has_moved or key == "train_dataloader.micro_batches"
 
 
 @contextmanager

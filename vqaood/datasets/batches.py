@@ -74,7 +74,10 @@ class BatchSource:
         return Batch(
             tokens=self._tokens[on_device],
             features=self.features.gather(self._images[on_host], images),
-            # Whole tokens a question: so few distinct budgets arise that each can have its CUDA graph.
-            token_budget=len(on_host) * math.ceil(self._lengths[on_host].mean()),
+            token_budget=self.token_budget(on_host),
             **per_image,
         )
+
+    def token_budget(self, rows: np.ndarray) -> int:
+        """Whole tokens a question: so few distinct budgets arise that each can have its CUDA graph."""
+        return len(rows) * math.ceil(self._lengths[rows].mean())

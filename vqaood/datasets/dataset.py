@@ -44,6 +44,10 @@ class VQADataset:
     def subset(self, splits: list[str]) -> Questions:
         return self.questions.select(self.questions.in_splits(splits))
 
+    def fingerprints(self, splits: list[str]) -> np.ndarray:
+        # Own data's ids may be row numbers, which change when a file is edited.
+        return self.questions.fingerprints(self.description.benchmark != "custom")[self.rows(splits)].view(np.int64)
+
     def identity(self) -> dict[str, Any]:
         """What checkpoints and results record of the data."""
         return {

@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from vqaood.errors import UserError, first_line
 
-_TWELVE_BITS, _SIXTEEN_BITS = 4095, 65535
+_RANGES = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
 
 
 def read_image(path: Path, size: int) -> tuple[np.ndarray, tuple[int, int]]:
@@ -29,9 +29,9 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to 255.
         values = np.asarray(image, np.float32)
         low, high = float(values.min()), float(values.max())
-        if image.mode != "F" and low >= 0 and high <= _SIXTEEN_BITS:
-            # Scanners often store 12 bits in 16, which at full range would be all but black.
-            low, high = 0, _TWELVE_BITS if high <= _TWELVE_BITS else _SIXTEEN_BITS
+        if image.mode != "F" and low >= 0 and high <= _RANGES[-1]:
+            # Scanners often store fewer bits in 16, which at full range would be all but black.
+            low, high = 0, next(top for top in _RANGES if high <= top)
         image = Image.fromarray(np.rint((values - low) * 255 / (high - low or 1)).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

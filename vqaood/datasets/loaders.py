@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,10 @@ from vqaood.structures import Batch, Share
 class Ranks(NamedTuple):
     rank: int = 0
     size: int = 1
+
+
+def _cut(first: int, size: int, parts: int) -> list[slice]:
+    return [slice(first + size * n // parts, first + size * (n + 1) // parts) for n in range(parts)]
 
 
 class TrainLoader:
@@ -56,25 +61,21 @@ class TrainLoader:
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._rows))
         rows = self._rows[order]
         device_order, device_rows = self._source.to_device(order), self._source.to_device(rows)
-        for batch in range(start, len(self)):
-            first = batch * self.batch_size
+        for first in range(start * self.batch_size, len(self) * self.batch_size, self.batch_size):
             size = min(self.batch_size, len(rows) - first)
-            yield [
-                Share(
-                    self._labelled(self._source.gather(rows[part], device_rows[part]), device_order[part]),
-                    weight,
-                )
-                for part, weight in self._parts(first, size)
-            ]
+            own = _cut(first, size, self._ranks.size)[self._ranks.rank]
+            # A short last batch can leave a rank empty-handed. It must still join the others' reduction.
+            own, weight = (own, 1 / size) if own.stop > own.start else (slice(first, first + 1), 0.0)
+            batch = self._labelled(self._source.gather(rows[own], device_rows[own]), device_order[own])
+            yield [Share(part, weight * len(part.tokens)) for part in self._passes(batch, rows[own])]
 
-    def _parts(self, first: int, size: int) -> list[tuple[slice, float]]:
-        passes = self._micro_batches
-        edges = [
-            first + size * (self._ranks.rank * passes + n) // (self._ranks.size * passes) for n in range(passes + 1)
+    def _passes(self, batch: Batch, rows: np.ndarray) -> list[Batch]:
+        if self._micro_batches == 1:
+            return [batch]
+        return [
+            batch.map(itemgetter(part))._replace(token_budget=self._source.token_budget(rows[part]))
+            for part in _cut(0, len(rows), min(self._micro_batches, len(rows)))
         ]
-        parts = [(slice(a, b), (b - a) / size) for a, b in zip(edges, edges[1:], strict=False) if b > a]
-        # A short last batch can leave a rank empty-handed. It must still join the others' reduction.
-        return parts or [(slice(first, first + 1), 0.0)]
 
     def _labelled(self, batch: Batch, positions: torch.Tensor) -> Batch:
         target = torch.zeros((len(positions), self._answer_count), device=positions.device)

@@ -107,10 +107,6 @@ class StoreWriter:
     def _enter(self, image: _Spooled, entry: _Entry) -> None:
         shapes = {name: shape[1:] for name, (shape, _) in image.arrays.items()}
         first = self._shapes = self._shapes or shapes
-        if shapes["features"] != first["features"]:
-            raise BadImage(
-                f"its features are {shapes['features'][0]} wide, and earlier images' are {first['features'][0]}"
-            )
         if shapes != first:
             raise BadImage(f"it has {', '.join(shapes)}, and earlier images have {', '.join(first)}")
         self._entries[image_key(image.image_id)] = entry

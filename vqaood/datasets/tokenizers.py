@@ -1,5 +1,6 @@
 """Questions as rows of token ids. A tokenizer is its settings and a list of tokens."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,9 @@ from vqaood.downloads import BERT, model_file
 from vqaood.errors import UserError
 from vqaood.files import read_text
 from vqaood.registry import TOKENIZERS, Count
+
+# Thai, kana and Chinese characters, whose words have no spaces between them.
+_UNSPACED = re.compile("[\\u0e00-\\u0e7f\\u3040-\\u30ff\\u3400-\\u9fff]")
 
 
 class Tokens(NamedTuple):
@@ -64,7 +68,8 @@ class WordTokenizer(Tokenizer):
 
     @staticmethod
     def _split(word: str) -> list[str]:
-        return word.lower().replace(",", "").replace("?", "").replace("'s", " 's").split()
+        word = word.lower().replace(",", "").replace("?", "").replace("'s", " 's")
+        return _UNSPACED.sub(r" \g<0> ", word).split()
 
     def make_vocabulary(self, training_texts: Sequence[str]) -> list[str]:
         words = {part for word in _distinct_words(training_texts) for part in self._split(word)}

@@ -1,5 +1,7 @@
 """Compiling a model's repeated layers one by one, which starts far sooner than compiling it whole."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,8 +11,13 @@ from vqaood.models.vqa_model import VQAModel
 
 # Below this, the minute or so that compiling takes is not won back.
 LEAST_ITERATIONS = 5000
-# A layer has a version for each of: training or not, masked or not, and its first shape or any.
+# A layer has a version for each shape that it meets: a few token budgets, and the regions.
 _VERSIONS = 32
+
+
+def _when_training(module: nn.Module, compiled: Callable[..., Any], plain: Callable[..., Any], *arguments: Any) -> Any:
+    """Prediction has shapes of its own, and too few batches to repay compiling for them."""
+    return (compiled if module.training else plain)(*arguments)
 
 
 class CompiledLayers:
@@ -20,7 +27,9 @@ class CompiledLayers:
         options: dict[str, Any] = {"fallback_random": True}
         self._replaced: list[tuple[nn.Module, str]] = [spot for part in model.parts() for spot in part.hot_spots()]
         for module, method in self._replaced:
-            setattr(module, method, torch.compile(getattr(module, method), options=options))
+            plain = getattr(module, method)
+            compiled = torch.compile(plain, dynamic=False, options=options)
+            setattr(module, method, partial(_when_training, module, compiled, plain))
 
     @staticmethod
     def failed_with(error: Exception) -> bool:

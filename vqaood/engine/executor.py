@@ -95,7 +95,7 @@ class Executor:
 
     def predict(self, batch: Batch) -> dict[str, Tensor]:
         """The best answer's index for each question, under each of the objective's rules."""
-        choices = self._or_uncompiled(partial(self.graphs.run, "predict", self._choose, batch))
+        choices = self.graphs.run("predict", self._choose, batch)
         return dict(zip(self._prediction_names, choices, strict=True))
 
     def _or_uncompiled(self, work: Callable[[], Tensor]) -> Tensor:

@@ -1,11 +1,14 @@
 """Parameters as views of a few flat buffers, so that a step is a few kernels and a reduction one call."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
 
+# cuDNN then copies a GRU's weights on each call, which is cheap. Its remedy would take them out of our buffer.
+warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
 # Tensor-core kernels want aligned addresses.
 _ALIGNMENT = 64
 

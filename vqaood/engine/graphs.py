@@ -78,7 +78,8 @@ class Graphs:
             try:
                 replay, result = self._recorder.record(lambda: function(*inputs))
             except RuntimeError as error:
-                print_log(f"Going on without CUDA graphs, since capture failed: {first_line(error)}", "current")
+                cause = first_line(error.__context__ or error)  # Ending a failed capture raises a vaguer error.
+                print_log(f"Going on without CUDA graphs, since capture failed: {cause}", "current")
                 self._recorder = None
                 self._graphs.clear()
                 return function(*batches)

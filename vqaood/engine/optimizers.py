@@ -31,7 +31,7 @@ class FlatOptimizer:
             arguments.setdefault("fused", True)
         try:
             self.rule = rule([{"params": [segment.master]} for segment in segments], **arguments)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, IndexError) as error:
             raise UserError(f"{rule.__name__} cannot take {arguments}: {error}") from error
         self.base_lr: float = self.rule.defaults["lr"]
         self._fused = bool(self.rule.defaults.get("fused"))

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from mmengine.config import Config
 from mmengine.hooks import Hook
@@ -22,7 +21,7 @@ from vqaood.files import replacing
 from vqaood.registry import METRICS, PARAM_SCHEDULERS
 from vqaood.structures import HEADLINE
 
-CONFIG_NAME = "config.py"
+CONFIG_NAME, CONFIG_HEADER = "config.py", "# The config of this run, written by vqaood.\n"
 
 
 class VQARunner(Runner):
@@ -60,8 +59,7 @@ class VQARunner(Runner):
         self._train_loop = TrainLoop(self, loader, **self.config["train_cfg"])
         self._val_loop = self._evaluation_loop(protocol.select) if protocol.select else None
         self.schedule = PARAM_SCHEDULERS.build(self.config["param_scheduler"])
-        seen = self.dataset.questions.fingerprints[self.dataset.rows([*protocol.train, *protocol.select])]
-        self._seen = torch.from_numpy(seen.view(np.int64))
+        self._seen = torch.from_numpy(self.dataset.fingerprints([*protocol.train, *protocol.select]))
         if resumed is not None:
             self._train_loop.iter, self.best = resumed.iteration, resumed.best
             for name, optimizer in self.executor.optimizers.items():
@@ -114,7 +112,7 @@ class VQARunner(Runner):
     def dump_config(self) -> None:
         if self.executor.world.is_main:
             with replacing(Path(self.work_dir) / CONFIG_NAME) as scratch:
-                scratch.write_text(self.cfg.pretty_text, encoding="utf-8")
+                scratch.write_text(CONFIG_HEADER + self.cfg.pretty_text, encoding="utf-8")
 
     def _log_env(self, env_cfg: object) -> None:
         executor = self.executor

@@ -32,7 +32,10 @@ def custom(
     elif test == "head-tail":
         size = int(len(training) * _HEAD_TAIL_TEST_SHARE)
         training, testing = hold_out(training, size, seed, lambda question: f"test {content(question)}")
-    remarks += _overlap(training, testing)
+    else:
+        given, training = len(training), _without_tested(training, testing)
+        if repeats := given - len(training):
+            remarks.append(f"Left out of training, since the test asks the same of the same image: {repeats:,}")
     tested = {"ood": testing}
     if test == "head-tail":
         tested = dict(zip(("head", "tail"), head_and_tail(testing), strict=True))
@@ -60,12 +63,8 @@ def _complete(questions: list[Question], training: list[Question]) -> list[str]:
     return remarks
 
 
-def _overlap(training: list[Question], testing: list[Question]) -> list[str]:
-    trained = {content(question): question.id for question in training}
-    repeats = [question for question in testing if content(question) in trained]
-    if len(repeats) == len(testing) or any(trained[content(question)] == question.id for question in repeats):
-        raise UserError(
-            f"{len(repeats):,} of the {len(testing):,} test questions are in the training file too, such as "
-            f"{repeats[0].text!r} about {repeats[0].image}. Take them out of one file."
-        )
-    return [f"Test questions that training also asks of the same image: {len(repeats):,}"] if repeats else []
+def _without_tested(training: list[Question], testing: list[Question]) -> list[Question]:
+    tested = set(map(content, testing))
+    if tested <= set(map(content, training)):
+        raise UserError(f"All {len(testing):,} test questions are in the training file too. Is it the right file?")
+    return [question for question in training if content(question) not in tested]

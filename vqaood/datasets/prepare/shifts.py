@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vqaood.errors import UserError
-from vqaood.questions import Question, stable_hashes
+from vqaood.questions import Question, image_key, stable_hashes
 
 # The share of an answer's questions that go to the test, in turn down a type's ranking of answers.
 _TEST_SHARES = (0.1, 0.8)
@@ -15,7 +15,7 @@ _TAIL_FACTOR = 1.2
 
 def content(question: Question) -> str:
     """Questions that are alike in this must not be on both sides of a cut."""
-    return f"{question.image}\n{' '.join(question.text.casefold().split())}"
+    return f"{image_key(question.image)}\n{' '.join(question.text.casefold().split())}"
 
 
 def _by_type(questions: Sequence[Question]) -> dict[str, Counter[str | None]]:

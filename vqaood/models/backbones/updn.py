@@ -47,7 +47,9 @@ class UpDn(Backbone):
         if words is None and batch.free_shapes:
             question = last_state(self.word_embedding, self.gru, batch.tokens)
         else:
-            question = self.gru(self.word_embedding(batch.tokens) if words is None else words)[1][0]
+            # Autocast may run cuDNN's GRU in float16, where these small gradients would vanish.
+            with torch.autocast(batch.tokens.device.type, enabled=False):
+                question = self.gru(self.word_embedding(batch.tokens) if words is None else words)[1][0]
         joint, regions = self.attend(question, batch.features, batch.region_mask)
         return Encoded(joint, regions if objects else None, question)
 

@@ -1,7 +1,8 @@
 """Feature files of any known layout, each recognised by its contents, into one store."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import h5py
@@ -18,6 +19,7 @@ from vqaood.errors import UserError, first_line
 
 _PUBLISHED_WIDTH = 2048
 _INDEX_SUFFIXES = (".json", ".pkl")
+_WIDTH_SAMPLE = 32
 _MOST_REMARKS = 20
 
 
@@ -30,15 +32,19 @@ def import_features(
     entries = chain.from_iterable(_entries(path, indexes) for path in paths if path not in indexes)
     skipped = []
     with store_writer(out, IMPORTED) as writer:
-        for entry in tqdm(entries, "Importing", unit=" images", disable=None):
+        images = ((entry, _read(entry)) for entry in tqdm(entries, "Importing", unit=" images", disable=None))
+        first = list(islice(images, _WIDTH_SAMPLE))
+        width = width or _usual_width([image for _, image in first])
+        for entry, image in chain(first, images):
             try:
-                writer.add(_read(entry, width))
+                writer.add(_checked(image, width))
             except BadImage as fault:
                 skipped.append(f"{entry.place}, image {entry.image_id!r}: {fault}.")
                 if not skip_damaged:
                     raise UserError(skipped[0]) from fault
-        if not len(writer):
-            raise UserError(f"No usable images were found in {', '.join(map(str, paths))}. {''.join(skipped[:1])}")
+        if len(writer) < max(len(skipped), 1):
+            found = f"{len(writer):,} usable images and {len(skipped):,} damaged entries"
+            raise UserError(f"{', '.join(map(str, paths))}: found {found}. {''.join(skipped[:1])}")
     remarks = [f"Skipped {message}" for message in skipped[:_MOST_REMARKS]]
     counts = {"Damaged entries skipped": len(skipped), "Exact repeats stored once": writer.repeats}
     return remarks + [f"{name}: {count:,}" for name, count in counts.items() if count]
@@ -56,17 +62,28 @@ def _entries(path: Path, indexes: Sequence[Path]) -> Iterator[Entry]:
     return read_tsv(path)
 
 
-def _read(entry: Entry, width: int | None) -> Regions:
+def _read(entry: Entry) -> Regions | BadImage:
     try:
-        image = entry.read()
+        return entry.read()
+    except BadImage as fault:
+        return fault
     except (KeyError, OSError) as error:
-        raise BadImage(f"part of it is missing or unreadable ({first_line(error)})") from error
-    found = image.arrays["features"].shape[1]
-    if width is None and found == _PUBLISHED_WIDTH // 2:
+        return BadImage(f"part of it is missing or unreadable ({first_line(error)})")
+
+
+def _usual_width(images: list[Regions | BadImage]) -> int:
+    """The commonest, so that a damaged first image does not set it. Half the published width is never assumed."""
+    counts = Counter(image.arrays["features"].shape[1] for image in images if isinstance(image, Regions))
+    width = max(counts, key=lambda width: (counts[width], width), default=_PUBLISHED_WIDTH)
+    return _PUBLISHED_WIDTH if width == _PUBLISHED_WIDTH // 2 else width
+
+
+def _checked(image: Regions | BadImage, width: int) -> Regions:
+    if isinstance(image, BadImage):
+        raise image
+    if (found := image.arrays["features"].shape[1]) != width:
         raise BadImage(
-            f"its features are half the usual {_PUBLISHED_WIDTH} wide, as when a field is cut or holds float16. "
-            f"If that is their true width, pass --width {found}"
+            f"its features are {found} wide and not {width}, as when a field is cut or holds float16. "
+            f"If all are truly that wide, pass --width {found}"
         )
-    if width not in (None, found):
-        raise BadImage(f"its features are {found} wide, and --width is {width}")
     return image
