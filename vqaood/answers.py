@@ -42,7 +42,7 @@ def trim(text: str) -> str:
 
 def caseless(text: str) -> str:
     """How own data's answers are compared."""
-    return unicodedata.normalize("NFC", text.strip().casefold())
+    return unicodedata.normalize("NFC", text.strip().casefold().replace("\N{NO-BREAK SPACE}", " "))
 
 
 def normalize_punctuation(text: str) -> str:

@@ -1,6 +1,7 @@
 """Mistakes in a user's files or settings, and how the tools report them."""
 
 import difflib
+import io
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ class UserError(Exception):
 @contextmanager
 def errors_reported() -> Iterator[None]:
     """Turn a user's mistake into a message on standard error and a non-zero exit."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Users' text may not fit the terminal's encoding.
     try:
         yield
     except (UserError, OSError) as error:

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import multiprocessing
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,7 @@ class VQARunner(Runner):
             str(work_dir),
             custom_hooks=list(hooks),
             launcher="none" if executor.world.host_group is None else "pytorch",
+            env_cfg={"mp_cfg": {"mp_start_method": multiprocessing.get_start_method()}},  # Leave it as it is.
             log_level=config["log_level"],
             visualizer=copy.deepcopy(config["visualizer"]),
             default_scope=None,
