@@ -17,6 +17,10 @@ def test_imports_point_down():
                 assert other == own or other not in LEVELS or LEVELS[other] < LEVELS.get(own, 0), (path, node.module)
 
 
-def test_preparing_and_scoring_do_not_wait_for_torch():
-    code = "import sys, vqaood.apis.prepare, vqaood.apis.evaluate, vqaood.apis.config; print('torch' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "False"
+def test_preparing_and_scoring_do_not_wait_for_torch(tmp_path):
+    code = """
+import pathlib, sys, vqaood.apis.prepare, vqaood.apis.evaluate, vqaood.apis.config
+vqaood.apis.prepare.prepare_demo(pathlib.Path(sys.argv[1]), 20, 10)
+print("torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code, tmp_path], cwd=ROOT, text=True).strip() == "False"

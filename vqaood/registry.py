@@ -1,5 +1,6 @@
 """The registries, and building from settings that are checked first."""
 
+import importlib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
@@ -43,9 +44,11 @@ def resolve(registry: Registry, settings: Settings) -> tuple[Any, dict[str, Any]
     """The class that `settings` names by its `type`, and the checked arguments for it."""
     arguments = dict(settings)
     name = arguments.pop("type", None)
-    target = registry.get(name) if isinstance(name, str) else None
+    # Registry.get would do this too, but it logs, and MMEngine's logger takes seconds to import torch.
+    for location in registry._locations:
+        importlib.import_module(location)
+    target = (registry.module_dict.get(name) or registry.get(name)) if isinstance(name, str) else None
     if target is None:
-        registry.import_from_location()
         known = [*registry.module_dict, *(registry.parent.module_dict if registry.parent is not None else [])]
         raise UserError(f"There is no {registry.name} type {name!r}. {suggestion(name, known)}")
     check_settings(target, arguments, name)

@@ -19,6 +19,8 @@ _LOAD_BYTES = 256 << 20
 def host_memory() -> int:
     """Bytes that this process may take: its share of what is free, within a container's or a job's limit."""
     limits = [psutil.virtual_memory().available]
+    if psutil.LINUX and (allowed := psutil.Process().rlimit(psutil.RLIMIT_DATA)[0]) > 0:
+        limits.append(allowed)
     membership = Path("/proc/self/cgroup")
     for line in membership.read_text().splitlines() if membership.exists() else []:
         group = Path(line.split(":", 2)[2].lstrip("/"))
