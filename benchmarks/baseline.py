@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from benchmarks.timing import Finished, Stopwatch
 from vqaood.apis.build import build_dataset, data_spec
-from vqaood.datasets.batches import sparse_targets
+from vqaood.labels import sparse_labels
 from vqaood.models.backbones import Backbone
 from vqaood.models.heads import LXMERTClassifier
 from vqaood.models.schemes import XGGM, Update
@@ -26,10 +26,14 @@ class TransformersLXMERT(Backbone):
 
         super().__init__()
         self.model = LxmertModel(LxmertConfig(vocab_size=len(spec.vocabulary)))
+        self.word_embedding = self.model.embeddings.word_embeddings
         self.joint_width = self.object_width = self.question_width = self.model.config.hidden_size
 
     def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
-        output = self.model(batch.tokens, batch.features, batch.boxes, attention_mask=batch.tokens != 0)
+        text = {"input_ids": batch.tokens} if words is None else {"inputs_embeds": words}
+        output = self.model(
+            **text, visual_feats=batch.features, visual_pos=batch.boxes, attention_mask=batch.tokens != 0
+        )
         # No timed method reads the question vector.
         return Encoded(output.pooled_output, output.vision_output, output.pooled_output)
 
@@ -50,13 +54,19 @@ class Baseline:
         for part in self.model.parts():
             part.fit(TrainingData(self.questions, spec.answers))
         self.model.to(device)
-        self.batch_size, self.clip_norm = config["train_dataloader"]["batch_size"], config["optim_wrapper"]["clip_norm"]
+        self.batch_size = config["train_dataloader"]["batch_size"]
+        self.clip_norm = config["optim_wrapper"].get("clip_norm")
+        self.is_adamax = config["optim_wrapper"]["optimizer"]["type"] == "Adamax"
 
         self.images = self.dataset.image_rows[self.dataset.rows(["train"])]
-        self.tokens = torch.from_numpy(tokenizer(self.questions.texts.values(), spec.vocabulary).ids).long()
-        self.question_types = torch.from_numpy(self.questions.question_types.codes).long()
-        ids, scores = map(torch.from_numpy, sparse_targets(self.questions, spec.answers))
-        self.targets = torch.zeros(len(ids), len(spec.answers)).scatter_add_(1, ids, scores)
+        ids, scores, votes = map(torch.from_numpy, sparse_labels(self.questions, spec.answers))
+        self.columns = {
+            "tokens": torch.from_numpy(tokenizer(self.questions.texts.values(), spec.vocabulary).ids).long(),
+            "target": torch.zeros(len(ids), len(spec.answers)).scatter_add_(1, ids, scores),
+            "voted_answers": ids,
+            "votes": votes,
+            "question_type": torch.from_numpy(self.questions.question_types.codes).long(),
+        }
 
     def total_loss(self, batch: Batch, update: Update) -> Tensor:
         return torch.stack(list(self.model(batch, update).values())).sum()
@@ -68,18 +78,24 @@ class Baseline:
         self,
         batches: Iterable[Batch],
         total_loss: Callable[[Batch, Update], Tensor],
-        optimizer: Any,
+        new_optimizer: Callable[[list[nn.Parameter]], Any],
         stopwatch: Stopwatch,
     ) -> None:
-        rng = np.random.default_rng(0)
+        rng, model = np.random.default_rng(0), self.model
+        owned = {
+            name: list(weights) for name, weights in model.scheme.optimized(model.backbone, model.objective).items()
+        }
+        optimizers = {name: new_optimizer(weights) for name, weights in owned.items()}
         with suppress(Finished):
             for batch in batches:
                 if isinstance(scheme := self.model.scheme, XGGM):
                     scheme.branch = "relation" if rng.random() < scheme.eta else "node"
                 for update in scheme.updates():
+                    optimizer = optimizers[update.optimizer]
                     optimizer.zero_grad()
                     total_loss(batch, update).backward()
-                    nn.utils.clip_grad_norm_(self.model.parameters(), self.clip_norm)
+                    if self.clip_norm:
+                        nn.utils.clip_grad_norm_(owned[update.optimizer], self.clip_norm)
                     optimizer.step()
                 stopwatch.tick()
 

@@ -25,4 +25,13 @@ CASES = HEADLINE_CASES | {
     "lxmert_train": Case("baseline/lxmert_vqacp.py", 128, 32),
     "updn_train": Case("baseline/updn_vqacp.py", 512, 512),
     "xggm_updn_train": Case("xggm/updn_vqacp.py", 512, 128),
+    **{
+        f"{method}_updn_train": Case(f"{method}/updn_vqacp.py", 512, 128)
+        for method in ("lmh", "rubi", "adavqa", "gge", "randimg", "advreg", "genb")
+    },
+    "cfvqa_updn_train": Case("cfvqa/updn_vqacp.py", 256, 128),
+    "ssl_updn_train": Case("ssl/updn_vqacp.py", 256, 128, overrides={"model.scheme.start_epoch": 0}),
+    "villa_lxmert_train": Case("villa/lxmert_vqacp.py", 32, 8),
+    "ban_train": Case("baseline/ban_vqacp.py", 256, 32),
+    "mcan_train": Case("baseline/mcan_vqacp.py", 64, 64),
 }

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import h5py
@@ -30,9 +30,7 @@ class _Samples(Dataset):
     def __getitem__(self, row: int) -> dict[str, Any]:
         data, image = self.baseline, self.baseline.images[row]
         return {
-            "tokens": data.tokens[row],
-            "target": data.targets[row],
-            "question_type": data.question_types[row],
+            **{name: column[row] for name, column in data.columns.items()},
             **{name: self.file[f"{image}/{name}"][:] for name in ("features", "boxes")},
             **{name: data.dataset.store.arrays[name][image].astype(int) for name in ("object_ids", "attribute_ids")},
         }
@@ -73,8 +71,12 @@ def run(config: dict[str, Any], trains: bool, stopwatch: Stopwatch, device: torc
                 yield Batch(**{name: tensor.to(device) for name, tensor in fields.items()})
 
     if trains:
-        weights = baseline.model.parameters()
-        optimizer = _LoopingBertAdam(weights) if baseline.is_lxmert else torch.optim.Adamax(weights, foreach=False)
-        baseline.train(batches(), baseline.total_loss, optimizer, stopwatch)
+        rule = torch.optim.Adamax if baseline.is_adamax else torch.optim.Adam
+        baseline.train(
+            batches(),
+            baseline.total_loss,
+            _LoopingBertAdam if baseline.is_lxmert else partial(rule, foreach=False),
+            stopwatch,
+        )
     else:
         baseline.predict(batches(), baseline.choose, stopwatch)

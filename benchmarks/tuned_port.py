@@ -3,6 +3,7 @@ the data on the device and, on a GPU, the whole loss compiled with CUDA graphs.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,8 @@ def run(config: dict[str, Any], trains: bool, stopwatch: Stopwatch, device: torc
     }
     per_image["features"] = per_image["features"].to(torch.bfloat16 if in_bfloat16 else torch.float32)
     per_image |= {name: per_image[name].long() for name in ("object_ids", "attribute_ids")}
-    columns = {"tokens": baseline.tokens, "target": baseline.targets, "question_type": baseline.question_types}
-    columns, images = (
-        {name: column.to(device) for name, column in columns.items()},
-        torch.from_numpy(baseline.images).to(device),
-    )
+    columns = {name: column.to(device) for name, column in baseline.columns.items()}
+    images = torch.from_numpy(baseline.images).to(device)
 
     def batches() -> Iterator[Batch]:
         while True:
@@ -39,12 +37,7 @@ def run(config: dict[str, Any], trains: bool, stopwatch: Stopwatch, device: torc
         return torch.compile(function, mode="reduce-overhead") if device.type == "cuda" else function
 
     if trains:
-        weights = baseline.model.parameters()
-        optimizer = (
-            torch.optim.AdamW(weights, 1e-6, fused=True)
-            if baseline.is_lxmert
-            else torch.optim.Adamax(weights, foreach=True)
-        )
-        baseline.train(batches(), tuned(baseline.total_loss), optimizer, stopwatch)
+        adamax, adam = partial(torch.optim.Adamax, foreach=True), partial(torch.optim.AdamW, lr=1e-6, fused=True)
+        baseline.train(batches(), tuned(baseline.total_loss), adamax if baseline.is_adamax else adam, stopwatch)
     else:
         baseline.predict(batches(), tuned(baseline.choose), stopwatch)

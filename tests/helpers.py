@@ -71,7 +71,7 @@ def random_batch(size=4, spec=SPEC, seed=0):
     generator = torch.Generator().manual_seed(seed)
     lengths = torch.randint(2, 8, (size, 1), generator=generator)
     tokens = torch.randint(1, len(spec.vocabulary), (size, 9), generator=generator) * (torch.arange(9) < lengths)
-    return Batch(
+    batch = Batch(
         tokens=tokens,
         features=torch.randn(size, spec.regions, spec.feature_width, generator=generator),
         boxes=torch.rand(size, spec.regions, 4, generator=generator),
@@ -79,6 +79,7 @@ def random_batch(size=4, spec=SPEC, seed=0):
         question_type=torch.zeros(size, dtype=torch.long),
         token_budget=size * 7,
     )
+    return batch._replace(voted_answers=torch.arange(len(spec.answers)).repeat(size, 1), votes=batch.target.clone())
 
 
 def voted(*references, types=None):

@@ -14,6 +14,7 @@ from vqaood.errors import UserError, suggestion
 Settings = Mapping[str, Any]
 # A constructor that uses these annotations has its settings' ranges checked.
 Count = Annotated[int, msgspec.Meta(ge=1)]
+Whole = Annotated[int, msgspec.Meta(ge=0)]
 Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]

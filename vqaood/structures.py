@@ -12,6 +12,7 @@ from vqaood.questions import Questions
 Losses = dict[str, Tensor]
 # The key under which `predict` returns the scores that count. Other keys are reported beside them.
 HEADLINE = ""
+_IMAGE_FIELDS = ("features", "boxes", "region_mask", "object_ids", "attribute_ids")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Batch(NamedTuple):
     object_ids: Tensor | None = None  # [B, N]
     attribute_ids: Tensor | None = None  # [B, N]
     target: Tensor | None = None  # [B, answers], soft scores
+    voted_answers: Tensor | None = None  # [B, K], the listed answers that annotators gave
+    votes: Tensor | None = None  # [B, K], how many gave each; 0 on padding
     question_type: Tensor | None = None  # [B], codes of the training set's question types
     token_budget: int | None = None  # At least the number of real tokens, in steps of B
     free_shapes: bool = False  # Whether shapes may follow values: on a CPU, nothing is captured or waited for
@@ -42,6 +45,14 @@ class Batch(NamedTuple):
     def map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
         """With `function` applied to every tensor."""
         return Batch._make(function(field) if isinstance(field, Tensor) else field for field in self)
+
+    def unlabelled(self) -> "Batch":
+        return self._replace(target=None, voted_answers=None, votes=None, question_type=None)
+
+    def with_images(self, rows: Tensor) -> "Batch":
+        """Question i with the image of question `rows[i]`."""
+        fields = {name: getattr(self, name) for name in _IMAGE_FIELDS}
+        return self._replace(**{name: field[rows] for name, field in fields.items() if field is not None})
 
 
 class Share(NamedTuple):

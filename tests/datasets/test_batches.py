@@ -4,10 +4,11 @@ import torch
 
 from tests.helpers import voted
 from vqaood.datasets import loaders, placement
-from vqaood.datasets.batches import BatchSource, sparse_targets
+from vqaood.datasets.batches import BatchSource
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.loaders import Ranks, TrainLoader
 from vqaood.datasets.tokenizers import WordTokenizer
+from vqaood.labels import sparse_labels
 from vqaood.structures import DataSpec
 
 CPU = torch.device("cpu")
@@ -41,7 +42,7 @@ def test_placement_follows_what_fits(monkeypatch):
 
 
 def test_soft_targets():
-    ids, scores = sparse_targets(voted(["a"] * 2 + ["b"] * 7 + ["unlisted"], ["unlisted"] * 10, ["b"]), ["a", "b"])
+    ids, scores, _ = sparse_labels(voted(["a"] * 2 + ["b"] * 7 + ["unlisted"], ["unlisted"] * 10, ["b"]), ["a", "b"])
     dense = torch.zeros(3, 2).scatter_add_(1, torch.from_numpy(ids), torch.from_numpy(scores))
     torch.testing.assert_close(dense, torch.tensor([[0.6, 1], [0, 0], [0, 1]]))
 

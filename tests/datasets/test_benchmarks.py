@@ -7,7 +7,6 @@ import pytest
 
 from tests.helpers import image_arrays, read_json, run_tool, tsv_line, write_json, write_lines
 from vqaood.apis.prepare import prepare, prepare_demo
-from vqaood.datasets.batches import sparse_targets
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.prepare import benchmarks
 from vqaood.datasets.prepare.features.importing import import_features
@@ -15,6 +14,7 @@ from vqaood.datasets.prepare.question_files import read_split
 from vqaood.datasets.prepared import Protocol
 from vqaood.datasets.store import FeatureStore
 from vqaood.errors import UserError
+from vqaood.labels import sparse_labels
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def test_lxmert_layout_and_the_least_count(tmp_path, store):
     prepare(benchmarks.vqa2(train, lxmert("v.json", [{"pink": 1}] * 3, 10)), store, tmp_path / "out", min_count=2)
     dataset = VQADataset(tmp_path / "out")
     assert dataset.protocol.answers == ["red"]
-    assert sparse_targets(dataset.subset(["train"]), ["red"])[1][:, 0] == pytest.approx([1, 0.6, 0, 0])
+    assert sparse_labels(dataset.subset(["train"]), ["red"])[1][:, 0] == pytest.approx([1, 0.6, 0, 0])
 
 
 def test_a_question_without_features_is_an_error(tmp_path, store):

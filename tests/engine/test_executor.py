@@ -6,10 +6,11 @@ from torch import nn
 
 from tests.engine.tape import TapeRecorder
 from tests.helpers import SPEC, TINY_LXMERT, random_batch, voted
+from tests.methods import EACH_PART, model_settings
 from vqaood.engine.distributed import World
 from vqaood.engine.executor import Executor
 from vqaood.engine.graphs import Graphs
-from vqaood.engine.schedules import WarmupLinearRate
+from vqaood.engine.schedules import StepRate, WarmupLinearRate
 from vqaood.errors import UserError
 from vqaood.models.schemes import Scheme, Update
 from vqaood.models.vqa_model import VQAModel
@@ -104,7 +105,9 @@ def train_and_predict(executor, iterations=14):
             Share(random_batch(seed=2 * step + part).map(lambda tensor: tensor.to(executor.world.device)), 0.5)
             for part in range(2)
         ]
-        executor.model.train().objective.set_epoch(3 * step)
+        for part in executor.model.train().parts():
+            part.set_epoch(3 * step)
+            part.set_iteration(step)
         executor.train_step(shares, 0, step, rate_factor=1 / (step + 1))
         executor.model.eval()
         predictions.append(executor.predict(shares[0].batch)[""].tolist())
@@ -122,6 +125,19 @@ def test_replayed_operations_train_as_python_does(backbone, precision):
     taped.graphs, taped.optimizers["main"].capturable = Graphs(recorder), True
     (weights, *outputs), (taped_weights, *taped_outputs) = train_and_predict(plain), train_and_predict(taped)
     assert recorder.replays > 50
+    assert taped_outputs == outputs
+    torch.testing.assert_close(taped_weights, weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("pairing", EACH_PART, ids="-".join)
+def test_every_method_can_be_replayed_in_bfloat16(pairing, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # Its LSTM hides state from the tape.
+    plain, taped = (executor_for(new_model(**model_settings(*pairing)), ADAMAX, "bfloat16") for _ in range(2))
+    plain.free_shapes = taped.free_shapes = False
+    recorder = TapeRecorder()
+    taped.graphs = Graphs(recorder)
+    (weights, *outputs), (taped_weights, *taped_outputs) = train_and_predict(plain, 6), train_and_predict(taped, 6)
+    assert recorder.replays > 3
     assert taped_outputs == outputs
     torch.testing.assert_close(taped_weights, weights, rtol=0, atol=0)
 
@@ -151,12 +167,13 @@ def test_training_goes_on_when_compiling_fails(monkeypatch, capsys):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("backbone", "objective"), [(TINY_LXMERT, None), (UPDN, dict(type="RMLVQA"))], ids=["LXMERT", "UpDn"]
+    "pairing", [("LXMERT", "RMLVQA", "XGGM"), ("LXMERT", "PlainObjective", "VILLA"), *EACH_PART], ids="-".join
 )
-def test_compiled_layers_train_as_plain_ones_do(world, backbone, objective):
+def test_compiled_layers_train_as_plain_ones_do(world, pairing):
+    torch.compiler.reset()
     readings = []
     for on in (False, True):
-        executor = executor_for(new_model(backbone, XGGM, objective), world=world, compile=on)
+        executor = executor_for(new_model(**model_settings(*pairing)), world=world, compile=on)
         executor.expect(6)
         readings.append(train_and_predict(executor, 6)[1])
     assert executor._compiled is not None
@@ -165,11 +182,11 @@ def test_compiled_layers_train_as_plain_ones_do(world, backbone, objective):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("backbone", "settings"), [(TINY_LXMERT, BERT_ADAM), (UPDN, ADAMAX)], ids=["LXMERT", "UpDn"])
-def test_cuda_graphs_train_as_python_does(backbone, settings):
-    gpu = World(torch.device("cuda", 0))
+@pytest.mark.parametrize("pairing", [("LXMERT", "RMLVQA", "XGGM"), *EACH_PART], ids="-".join)
+def test_cuda_graphs_train_as_python_does(pairing):
+    gpu, settings = World(torch.device("cuda", 0)), BERT_ADAM if pairing[0] == "LXMERT" else ADAMAX
     plain, graphed = (
-        executor_for(new_model(backbone, XGGM), settings, world=gpu, cuda_graphs=on) for on in (False, True)
+        executor_for(new_model(**model_settings(*pairing)), settings, world=gpu, cuda_graphs=on) for on in (False, True)
     )
     for ours, theirs in zip(train_and_predict(graphed)[1], train_and_predict(plain)[1], strict=True):
         assert ours.values == pytest.approx(theirs.values, rel=1e-3)
@@ -195,3 +212,9 @@ def test_the_first_term_that_is_not_finite_is_named():
 
 def test_the_rate_warms_up_and_falls():
     assert [WarmupLinearRate()(epoch, 10) for epoch in (0, 0.5, 1, 5.5)] == pytest.approx([0, 0.5, 1, 0.5])
+
+
+def test_the_rate_moves_by_whole_epochs():
+    ban = StepRate([10, 12], 0.25, warmup_epochs=3)
+    rates = [2 * ban(epoch, 13) for epoch in (0, 0.9, 1, 2, 3, 9.9, 10, 12)]
+    assert rates == pytest.approx([0.5, 0.5, 1, 1.5, 2, 2, 0.5, 0.125])

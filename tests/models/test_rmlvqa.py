@@ -10,9 +10,10 @@ from vqaood.datasets.prepare.benchmarks import answer_list
 from vqaood.datasets.prepare.question_files import read_split
 from vqaood.engine.distributed import World
 from vqaood.engine.executor import Executor
+from vqaood.labels import label_votes
 from vqaood.models.heads import add_angular_margin
 from vqaood.models.losses import AnchorContrastiveLoss, BatchContrastiveLoss
-from vqaood.models.priors import AnswerFrequencies, label_votes
+from vqaood.models.priors import AnswerFrequencies
 from vqaood.models.vqa_model import VQAModel
 from vqaood.questions import Question, Questions
 from vqaood.structures import Encoded, Share, TrainingData

@@ -27,6 +27,7 @@ DEFAULTS: dict[str, Any] = {
     "log_level": "INFO",
     "randomness": {"seed": 0},
     "work_dir": None,
+    "label": None,
 }
 
 

@@ -17,12 +17,18 @@ def versions(*packages: str) -> dict[str, str]:
     return {"vqaood": __version__, "python": platform.python_version()} | {name: version(name) for name in packages}
 
 
-def check_results_path(path: Path) -> None:
-    """Only earlier results may be written over, so that a slip in --out costs no input."""
+def read_results(path: Path) -> dict[str, Any]:
+    results = read_plain(path, dict[str, Any])
+    RESULTS_FORMAT.check(results, path)
+    return results
+
+
+def check_results_path(path: Path) -> dict[str, Any] | None:
+    """Only earlier results, which it returns, may be written over. So a slip in --out costs no input."""
     if not path.exists() or (path.is_file() and not path.stat().st_size):
-        return
+        return None
     try:
-        RESULTS_FORMAT.check(read_plain(path, dict[str, Any]), path)
+        return read_results(path)
     except UserError as error:
         raise UserError(f"{path} exists and is not a vqaood results file. Choose another --out.") from error
 
@@ -31,7 +37,7 @@ def write_results(path: Path, results: dict[str, Any]) -> None:
     write_json(path, RESULTS_FORMAT.stamp() | results, indent=2)
 
 
-def predictions_path(results: Path, report: str | None) -> Path:
+def prediction_files(results: Path, reports: list[str]) -> dict[str, Path]:
     """Beside the results, and named after them unless they have the usual name."""
     stem = "predictions" if results.name == RESULTS_NAME else f"{results.stem}_predictions"
-    return results.with_name(f"{stem}_{report}.json" if report else f"{stem}.json")
+    return {name: results.with_name(f"{stem}_{name}.json" if len(reports) > 1 else f"{stem}.json") for name in reports}

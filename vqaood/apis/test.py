@@ -11,7 +11,7 @@ import numpy as np
 
 from vqaood.apis import build
 from vqaood.apis.config import differences, with_overrides
-from vqaood.apis.report import FROM_CHECKPOINT, report
+from vqaood.apis.outcome import FROM_CHECKPOINT, report
 from vqaood.apis.results import RESULTS_NAME, check_results_path
 from vqaood.datasets.batches import BatchSource
 from vqaood.datasets.dataset import VQADataset

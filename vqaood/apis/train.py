@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from vqaood.apis import build
-from vqaood.apis.report import report
+from vqaood.apis.outcome import report
 from vqaood.apis.results import RESULTS_NAME
 from vqaood.apis.work_dir import check_same_run, claimed, earlier_run
 from vqaood.datasets.batches import BatchSource
@@ -26,13 +26,13 @@ from vqaood.weights import load_strictly
 
 def train(config: dict[str, Any], resume: bool = False) -> dict[str, Any]:
     """Returns what results.json holds. `config` comes from `load_config`."""
+    with joined_world() as world, build.memory_advice():
+        return train_in(world, config, resume)
+
+
+def train_in(world: World, config: dict[str, Any], resume: bool = False) -> dict[str, Any]:
     config = copy.deepcopy(config)
     build.check_config(config)
-    with joined_world() as world, build.memory_advice():
-        return _train(config, resume, world)
-
-
-def _train(config: dict[str, Any], resume: bool, world: World) -> dict[str, Any]:
     work_dir, seed = Path(config["work_dir"]), config["randomness"]["seed"]
     resumed = earlier_run(work_dir, resume)
     dataset = build.build_dataset(config)

@@ -7,29 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vqaood.answers import credit
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.placement import FeatureBank, Placement
 from vqaood.datasets.tokenizers import Tokenizer
-from vqaood.questions import Questions
 from vqaood.structures import Batch, DataSpec
-
-
-def sparse_targets(questions: Questions, answers: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Each question's listed answers and their soft scores, [questions, most answers], padded with score 0.
-
-    As in the published code, annotators' strings are matched to the list without normalising them.
-    """
-    index = {answer: number for number, answer in enumerate(answers)}
-    columns = questions.label_answers.map(lambda answer: index.get(answer, -1))
-    listed = columns >= 0
-    rows = questions.label_rows[listed]
-    slots = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    shape = (len(questions), slots.max(initial=0) + 1)
-    ids, scores = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
-    ids[rows, slots] = columns[listed]
-    scores[rows, slots] = credit(questions.label_weights[listed], questions.annotators[rows])
-    return ids, scores
 
 
 class BatchSource:

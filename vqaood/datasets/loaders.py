@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from vqaood.datasets.batches import BatchSource, sparse_targets
+from vqaood.datasets.batches import BatchSource
 from vqaood.errors import UserError
+from vqaood.labels import sparse_labels
 from vqaood.registry import Count
 from vqaood.structures import Batch, Share
 
@@ -50,7 +51,7 @@ class TrainLoader:
                 f"{ranks.size} ranks of {micro_batches} micro-batches."
             )
         self.questions = source.questions.select(source.questions.in_splits(splits))
-        self._target_ids, self._target_scores = map(source.to_device, sparse_targets(self.questions, answers))
+        self._labels = [source.to_device(column) for column in sparse_labels(self.questions, answers)]
         self._question_types = source.to_device(self.questions.question_types.codes)
 
     def __len__(self) -> int:
@@ -78,9 +79,11 @@ class TrainLoader:
         ]
 
     def _labelled(self, batch: Batch, positions: torch.Tensor) -> Batch:
-        target = torch.zeros((len(positions), self._answer_count), device=positions.device)
-        target.scatter_add_(1, self._target_ids[positions], self._target_scores[positions])
-        return batch._replace(target=target, question_type=self._question_types[positions])
+        answers, scores, votes = (column[positions] for column in self._labels)
+        target = scores.new_zeros(len(positions), self._answer_count).scatter_add_(1, answers, scores)
+        return batch._replace(
+            target=target, voted_answers=answers, votes=votes, question_type=self._question_types[positions]
+        )
 
 
 class TestLoader:

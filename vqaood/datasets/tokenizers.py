@@ -59,12 +59,10 @@ def _distinct_words(texts: Sequence[str]) -> list[str]:
 
 @TOKENIZERS.register_module()
 class WordTokenizer(Tokenizer):
-    """UpDn's: the training questions' words, padded on the left. An unseen word reads as padding."""
+    """UpDn's: the training questions' words. An unseen word reads as padding."""
 
-    pad_left = True
-
-    def __init__(self, max_length: Count = 14) -> None:
-        self.max_length = max_length
+    def __init__(self, max_length: Count = 14, pad_left: bool = True) -> None:
+        self.max_length, self.pad_left = max_length, pad_left
 
     @staticmethod
     def _split(word: str) -> list[str]:

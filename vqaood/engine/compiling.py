@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import torch
+import torch._functorch.config
 from torch import nn
 
 from vqaood.models.vqa_model import VQAModel
@@ -23,6 +24,7 @@ def _when_training(module: nn.Module, compiled: Callable[..., Any], plain: Calla
 class CompiledLayers:
     def __init__(self, model: VQAModel) -> None:
         torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, _VERSIONS)
+        torch._functorch.config.donated_buffer = False  # VILLA goes back through a forward pass twice.
         # So that dropout draws what it would uncompiled, and a seed means the same on both paths.
         options: dict[str, Any] = {"fallback_random": True}
         self._replaced: list[tuple[nn.Module, str]] = [spot for part in model.parts() for spot in part.hot_spots()]

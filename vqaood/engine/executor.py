@@ -71,6 +71,13 @@ class Executor:
             if tensor.dtype != torch.float32
         }
 
+    def share_statistics(self) -> None:
+        """Each rank's BatchNorm has seen its own questions. All predict with rank 0's, which checkpoints hold."""
+        for module in self.model.modules():
+            if getattr(module, "track_running_stats", False):
+                for statistic in module.buffers():
+                    self.world.copy_from_main_(statistic)
+
     def expect(self, iterations: int) -> None:
         """Compile, if that was asked for or the run is long enough to repay it."""
         worth_it = self.fast and self.world.device.type == "cuda" and iterations >= LEAST_ITERATIONS

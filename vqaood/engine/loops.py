@@ -56,10 +56,13 @@ class TrainLoop(BaseLoop):
         runner, start = self.runner, self.iter % len(self.dataloader)
         runner.call_hook("before_train_epoch")
         runner.model.train()
-        for part in runner.model.parts():
+        parts = runner.model.parts()
+        for part in parts:
             part.set_epoch(self.epoch)
         for index, shares in enumerate(self.dataloader.epoch(self.epoch, start), start):
             runner.call_hook("before_train_iter", batch_idx=index, data_batch=shares)
+            for part in parts:
+                part.set_iteration(self.iter)
             self.rate_factor = runner.schedule(self.iter / len(self.dataloader), self.max_epochs)
             runner.executor.train_step(shares, runner.seed, self.iter, self.rate_factor)
             runner.call_hook("after_train_iter", batch_idx=index, data_batch=shares, outputs=None)

@@ -76,6 +76,7 @@ class VQARunner(Runner):
     def validate(self) -> None:
         if self._val_loop is not None:
             self.executor.readings.check()
+            self.executor.share_statistics()
             self.call_hook("before_val_epoch")
             self.call_hook("after_val_epoch", metrics=self._val_loop.run(headline_only=True).scores[HEADLINE])
 

@@ -1,6 +1,8 @@
 """Learning-rate schedules. Each is a function of the position alone, so resuming needs no state."""
 
-from vqaood.registry import PARAM_SCHEDULERS, Fraction
+from collections.abc import Sequence
+
+from vqaood.registry import PARAM_SCHEDULERS, Fraction, Positive, Whole
 
 
 @PARAM_SCHEDULERS.register_module()
@@ -20,3 +22,18 @@ class WarmupLinearRate:
     def __call__(self, epoch: float, max_epochs: int) -> float:
         done = epoch / max_epochs
         return done / self.warmup if done < self.warmup else (1 - done) / (1 - self.warmup)
+
+
+@PARAM_SCHEDULERS.register_module()
+class StepRate:
+    """By whole epochs, from 0: up from `start` to 1 at epoch `warmup_epochs`, then × `gamma` at each milestone."""
+
+    def __init__(
+        self, milestones: Sequence[int] = (), gamma: Positive = 0.1, warmup_epochs: Whole = 0, start: Fraction = 0.25
+    ) -> None:
+        self.milestones, self.gamma, self.warmup_epochs, self.start = milestones, gamma, warmup_epochs, start
+
+    def __call__(self, epoch: float, max_epochs: int) -> float:
+        whole = int(epoch)
+        rising = self.start + (1 - self.start) * whole / self.warmup_epochs if whole < self.warmup_epochs else 1
+        return rising * self.gamma ** sum(whole >= milestone for milestone in self.milestones)

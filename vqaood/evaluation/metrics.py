@@ -1,6 +1,6 @@
 """The benchmarks' metrics, in percent, and the files that their official scorers read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 import numpy as np
@@ -93,6 +93,10 @@ class CaselessAccuracy(Accuracy):
 
     def summarize(self, points: np.ndarray) -> Scores:
         return super().summarize(points) | {"balanced": float(np.average(points, weights=self._balance))}
+
+
+def scoring_rule(metrics: Iterable[Accuracy]) -> str:
+    return " and ".join(sorted({metric.rule for metric in metrics}))
 
 
 def _means(points: np.ndarray, groups: Column) -> Scores:

@@ -1,5 +1,7 @@
 """Layers that several parts share."""
 
+from itertools import pairwise
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -45,3 +47,14 @@ def cosines(first: Tensor, second: Tensor) -> Tensor:
     """Between the rows of [..., m, d] and of [..., n, d]. Always in float32: angles need the digits."""
     with torch.autocast(first.device.type, enabled=False):
         return F.normalize(first.float(), dim=-1) @ F.normalize(second.float(), dim=-1).mT
+
+
+def mlp(*widths: int) -> nn.Sequential:
+    """Linear layers with ReLU between them."""
+    layers = [layer for sizes in pairwise(widths) for layer in (nn.Linear(*sizes), nn.ReLU(inplace=True))]
+    return nn.Sequential(*layers[:-1])
+
+
+def softmax_over(scores: Tensor, mask: Tensor | None) -> Tensor:
+    """Over the last dimension of [B, k, n], leaving out where `mask` [B, n] is False."""
+    return (scores if mask is None else scores.masked_fill(~mask[:, None], -1e9)).softmax(-1)

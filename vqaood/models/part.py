@@ -10,6 +10,9 @@ from vqaood.structures import Need, TrainingData
 class Part(nn.Module):
     """The model finds its parts at any depth, and calls these on each."""
 
+    # Whether it has no meaning with a backbone that never sees the image.
+    needs_images = False
+
     def needs(self) -> dict[Need, str]:
         """What it asks of the feature store, each with advice for a user whose store lacks it."""
         return {}
@@ -20,6 +23,9 @@ class Part(nn.Module):
 
     def set_epoch(self, epoch: int) -> None:
         """Fill tensors in place here: a CUDA graph would freeze a Python value."""
+
+    def set_iteration(self, iteration: int) -> None:
+        """The same, before each iteration."""
 
     def unclipped_parameters(self) -> Iterable[nn.Parameter]:
         """Parameters that gradient clipping neither counts nor scales."""

@@ -5,20 +5,9 @@ import torch
 from torch import Tensor
 
 from vqaood.answers import normalize
+from vqaood.labels import label_votes, type_prior
 from vqaood.models.part import Part
-from vqaood.questions import Questions
 from vqaood.structures import TrainingData
-
-_PANEL, _CREDIT_A_VOTE = 10, 0.3
-
-
-def label_votes(questions: Questions) -> np.ndarray:
-    """The votes behind each label. A soft score of 1 hides its count, and gets what the others leave of ten."""
-    rows, weights = questions.label_rows, questions.label_weights
-    full = weights >= 1
-    known = np.where(full, 0, np.rint(weights / _CREDIT_A_VOTE))
-    left = (_PANEL - np.bincount(rows, known))[rows] / np.maximum(np.bincount(rows, full), 1)[rows]
-    return np.where(questions.annotators[rows] > 0, weights, np.where(full, left, known))
 
 
 def vote_counts(data: TrainingData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -64,3 +53,19 @@ class AnswerFrequencies(Part):
             f"{len(kept):,} of {len(rows):,} question types have answer frequencies (answers with at least "
             f"{self.min_votes} votes, and an entropy under {self.max_entropy} bits)"
         )
+
+
+class TypePrior(Part):
+    """b: the mean soft target of the training questions of each type."""
+
+    table: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("table", torch.empty(0), persistent=False)
+
+    def forward(self, question_type: Tensor) -> Tensor:
+        return self.table[question_type]
+
+    def fit(self, data: TrainingData) -> None:
+        self.table = torch.from_numpy(type_prior(data.questions, data.answers)).to(self.table.device)

@@ -1,7 +1,9 @@
 """One model, three slots."""
 
+import torch
 from torch import Tensor, nn
 
+from vqaood.errors import UserError
 from vqaood.models.backbones import Backbone
 from vqaood.models.objectives import Objective
 from vqaood.models.part import Part
@@ -19,23 +21,36 @@ class VQAModel(nn.Module):
         backbone: Settings,
         objective: Settings | None = None,
         scheme: Settings | None = None,
+        mask_top_answer: bool = False,
     ) -> None:
+        """`mask_top_answer` predicts the second-best answer, to show how far a benchmark can be gamed."""
         super().__init__()
-        self.spec = spec
+        self.spec, self.mask_top_answer = spec, mask_top_answer
         self.backbone: Backbone = BACKBONES.build(backbone, spec=spec)
         supplied = {"backbone": self.backbone, "spec": spec}
         self.objective: Objective = OBJECTIVES.build({"type": "PlainObjective", **(objective or {})}, **supplied)
         self.scheme: Scheme = SCHEMES.build({"type": "PlainScheme", **(scheme or {})}, **supplied)
+        for part in self.parts():
+            if part.needs_images and not self.backbone.sees_images:
+                raise UserError(
+                    f"{type(part).__name__} needs a model that sees the image, and {backbone['type']} does not."
+                )
+        self.scheme.check(self.objective)
 
     def forward(self, batch: Batch, update: Update) -> Losses:
         return update.losses(self.backbone, self.objective, batch)
 
     def predict(self, batch: Batch) -> dict[str, Tensor]:
-        batch = batch._replace(target=None, question_type=None)
-        return self.objective.predict(self.backbone(batch), batch)
+        batch = batch.unlabelled()
+        rules = self.objective.predict(self.backbone(batch), batch)
+        if self.mask_top_answer:
+            return {name: scores.scatter(1, scores.argmax(1, True), -torch.inf) for name, scores in rules.items()}
+        return rules
 
     def load_pretrained(self) -> dict[str, object]:
-        return self.backbone.load_pretrained(self.spec, self.objective.classifier)
+        loaded = self.backbone.load_pretrained(self.spec, self.objective.classifier)
+        self.scheme.start_from(self.backbone)
+        return loaded
 
     def parts(self, training: bool = True) -> list[Part]:
         """The parts that training uses, or only those that prediction does."""

@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from vqaood.errors import UserError
 from vqaood.models.backbones.base import Backbone
-from vqaood.models.backbones.lxmert_layers import NORM_EPS, CrossLayer, Layout, SelfLayer
+from vqaood.models.backbones.lxmert_layers import CrossLayer, SelfLayer
 from vqaood.models.backbones.lxmert_weights import load_published
+from vqaood.models.backbones.transformer import Layout, bert_norm
 from vqaood.models.heads import LXMERTClassifier
 from vqaood.models.layers import init_like_bert
 from vqaood.registry import BACKBONES, Count, Fraction
@@ -48,9 +49,9 @@ class LXMERT(Backbone):
         self.word_embedding = nn.Embedding(len(spec.vocabulary), width, padding_idx=spec.pad_id)
         self.position_embedding = nn.Embedding(positions, width, padding_idx=0)
         self.type_embedding = nn.Embedding(2, width, padding_idx=0)
-        self.embedding_norm = nn.LayerNorm(width, NORM_EPS)
-        self.feature_input = nn.Sequential(nn.Linear(spec.feature_width, width), nn.LayerNorm(width, NORM_EPS))
-        self.box_input = nn.Sequential(nn.Linear(4, width), nn.LayerNorm(width, NORM_EPS))
+        self.embedding_norm = bert_norm(width)
+        self.feature_input = nn.Sequential(nn.Linear(spec.feature_width, width), bert_norm(width))
+        self.box_input = nn.Sequential(nn.Linear(4, width), bert_norm(width))
         self.dropout = nn.Dropout(dropout)
 
         sizes = (width, heads, feed_forward or 4 * width, dropout)
@@ -61,13 +62,8 @@ class LXMERT(Backbone):
         init_like_bert(self, width)
 
     def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
-        text = Layout.of(batch.tokens != self.pad_id, batch.token_budget)
-        image = Layout(*batch.features.shape[:2]) if batch.region_mask is None else Layout.of(batch.region_mask)
-
-        words = self._embed(self.word_embedding(batch.tokens) if words is None else words, text)
-        for layer in self.language_layers:
-            words = layer(words, text)
-        question = text.pad(words)[:, 0]
+        words, text = self._read(batch, words)
+        question, image = text.pad(words)[:, 0], Layout.of_regions(batch)
 
         regions = self.dropout(image.pack(self.feature_input(batch.features) + self.box_input(batch.boxes)) / 2)
         # Under autocast on a CPU, this keeps the residual stream in float32, as it is on a GPU.
@@ -80,6 +76,21 @@ class LXMERT(Backbone):
             words, regions = layer(words, text, regions, image)
         first, last_regions = layers[-1].as_last(words, text, regions, image, objects)
         return Encoded(self.pooler(first).tanh(), image.pad(last_regions) if objects else None, question)
+
+    def encode_question(self, batch: Batch) -> Tensor:
+        words, text = self._read(batch)
+        return text.pad(words)[:, 0]
+
+    def question_parameters(self) -> Iterable[nn.Parameter]:
+        tables = [self.word_embedding, self.position_embedding, self.type_embedding]
+        return nn.ModuleList([*tables, self.embedding_norm, self.language_layers]).parameters()
+
+    def _read(self, batch: Batch, words: Tensor | None = None) -> tuple[Tensor, Layout]:
+        text = Layout.of(batch.tokens != self.pad_id, batch.token_budget)
+        rows = self._embed(self.word_embedding(batch.tokens) if words is None else words, text)
+        for layer in self.language_layers:
+            rows = layer(rows, text)
+        return rows, text
 
     def _embed(self, words: Tensor, text: Layout) -> Tensor:
         if text.length > self.position_embedding.num_embeddings:
@@ -101,4 +112,5 @@ class LXMERT(Backbone):
     def load_pretrained(self, spec: DataSpec, classifier: nn.Module | None) -> dict[str, object]:
         if self.pretrained is None:
             return {}
-        return load_published(self, self.heads, classifier, spec.answers, self.pretrained, self.pretrained_answers)
+        head = classifier if isinstance(classifier, LXMERTClassifier) else None
+        return load_published(self, self.heads, head, spec.answers, self.pretrained, self.pretrained_answers)

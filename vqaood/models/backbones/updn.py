@@ -1,22 +1,18 @@
 """Bottom-up and top-down attention (Anderson et al., 2018), in the form that VQA-CP papers use."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
-import torch
 from torch import Tensor, nn
 
-from vqaood.models.backbones.base import Backbone
-from vqaood.models.backbones.glove import load_glove
-from vqaood.models.backbones.padded_gru import last_state
+from vqaood.models.backbones.recurrent import GRUBackbone
 from vqaood.models.heads import UpDnClassifier
-from vqaood.models.layers import WeightNormLinear, fully_connected
+from vqaood.models.layers import WeightNormLinear, fully_connected, softmax_over
 from vqaood.registry import BACKBONES, Count, Fraction
 from vqaood.structures import Batch, DataSpec, Encoded
 
 
 @BACKBONES.register_module()
-class UpDn(Backbone):
+class UpDn(GRUBackbone):
     """q = GRU(words);  α = softmax_i w·(FC(v_i) ⊙ FC(q));  joint = FC(q) ⊙ FC(Σ α_i v_i).
 
     The object vectors are the attention's FC(v_i). That wiring is ours: X-GGM's release has no UpDn.
@@ -31,11 +27,8 @@ class UpDn(Backbone):
         classifier_dropout: Fraction = 0.5,
         glove: str | None = None,
     ) -> None:
-        super().__init__()
-        self.joint_width = self.object_width = self.question_width = width
-        self.classifier_dropout, self.glove = classifier_dropout, glove
-        self.word_embedding = nn.Embedding(len(spec.vocabulary), word_width, padding_idx=spec.pad_id)
-        self.gru = nn.GRU(word_width, width, batch_first=True)
+        super().__init__(spec, width, word_width, glove)
+        self.classifier_dropout = classifier_dropout
         self.attention_regions = fully_connected(spec.feature_width, width)
         self.attention_question = fully_connected(width, width)
         self.attention_dropout = nn.Dropout(attention_dropout)
@@ -44,30 +37,25 @@ class UpDn(Backbone):
         self.joint_image = fully_connected(spec.feature_width, width)
 
     def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
-        if words is None and batch.free_shapes:
-            question = last_state(self.word_embedding, self.gru, batch.tokens)
-        else:
-            # Autocast may run cuDNN's GRU in float16, where these small gradients would vanish.
-            with torch.autocast(batch.tokens.device.type, enabled=False):
-                question = self.gru(self.word_embedding(batch.tokens) if words is None else words)[1][0]
-        joint, regions = self.attend(question, batch.features, batch.region_mask)
+        question, regions = self.encode_question(batch, words), self.attention_regions(batch.features)
+        joint = self.attend(question, regions, batch.features, batch.region_mask)
         return Encoded(joint, regions if objects else None, question)
 
-    def attend(self, question: Tensor, features: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
-        regions = self.attention_regions(features)
+    def with_mismatches(self, batch: Batch, rows: Tensor) -> tuple[Encoded, Encoded]:
+        """The GRU and the regions' projection, which are most of the work, serve both."""
+        (joint, regions, question), other = self(batch, objects=True), batch.with_images(rows)
+        mismatched = self.attend(question, regions.index_select(0, rows), other.features, other.region_mask)
+        return Encoded(joint, None, question), Encoded(mismatched, None, question)
+
+    def attend(self, question: Tensor, regions: Tensor, features: Tensor, mask: Tensor | None) -> Tensor:
         # The question scales w rather than every region, which saves a pass over [B, N, d] each way.
         weights = self.attention_score.weight * self.attention_question(question)
         scores = weights[:, None] @ self.attention_dropout(regions).mT + self.attention_score.bias
-        if mask is not None:
-            scores = scores.masked_fill(~mask[:, None], -torch.inf)
-        attended = (scores.softmax(-1) @ features)[:, 0]
-        return self.joint_question(question) * self.joint_image(attended), regions
+        attended = (softmax_over(scores, mask) @ features)[:, 0]
+        return self.joint_question(question) * self.joint_image(attended)
 
     def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
-        return [(self, "attend")]
+        return [(self.attention_regions, "forward"), (self, "attend")]
 
     def build_classifier(self, answers: int) -> nn.Module:
         return UpDnClassifier(self.joint_width, answers, self.classifier_dropout)
-
-    def load_pretrained(self, spec: DataSpec, classifier: nn.Module | None) -> dict[str, object]:
-        return load_glove(self.word_embedding, spec.vocabulary, Path(self.glove)) if self.glove else {}

@@ -1,4 +1,4 @@
-from vqaood.models.losses.answer import BCELoss, CrossEntropyLoss
+from vqaood.models.losses.answer import BCELoss, CrossEntropyLoss, bce, cross_entropy, unexplained
 from vqaood.models.losses.contrastive import AnchorContrastiveLoss, BatchContrastiveLoss
 from vqaood.models.losses.graph import ConsistencyLoss, DivergenceLoss
 
@@ -9,4 +9,7 @@ __all__ = [
     "ConsistencyLoss",
     "CrossEntropyLoss",
     "DivergenceLoss",
+    "bce",
+    "cross_entropy",
+    "unexplained",
 ]

@@ -1,3 +1,5 @@
+from collections.abc import Iterable
+
 from torch import Tensor, nn
 
 from vqaood.models.backbones import Backbone
@@ -14,7 +16,14 @@ class Objective(Part):
         super().__init__()
         self.classifier = backbone.build_classifier(len(spec.answers))
 
-    def loss(self, encoded: Encoded, batch: Batch) -> Losses:
+    def forward(self, encoded: Encoded, batch: Batch) -> Losses:
+        return self.loss(self.logits(encoded), encoded, batch)
+
+    def logits(self, encoded: Encoded) -> Tensor:
+        """The model's own scores [B, answers], before any bias term. Schemes may add losses on them."""
+        return self.classifier(encoded.joint).float()
+
+    def loss(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
         """Named scalars, each a mean over the batch and already weighted. The executor sums them."""
         raise NotImplementedError
 
@@ -23,4 +32,7 @@ class Objective(Part):
 
         A name of the form "setting=value" is a point of that setting's curve.
         """
-        return {HEADLINE: self.classifier(encoded.joint)}
+        return {HEADLINE: self.logits(encoded)}
+
+    def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
+        return [(self, "logits"), (self, "loss")]

@@ -1,3 +1,5 @@
+from torch import Tensor
+
 from vqaood.models.backbones import Backbone
 from vqaood.models.objectives.base import Objective
 from vqaood.registry import LOSSES, OBJECTIVES, Settings
@@ -12,5 +14,5 @@ class PlainObjective(Objective):
         super().__init__(backbone, spec)
         self.answer_loss = LOSSES.build(loss or {"type": "BCELoss"})
 
-    def loss(self, encoded: Encoded, batch: Batch) -> Losses:
-        return {"answer": self.answer_loss(self.classifier(encoded.joint), batch.target)}
+    def loss(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
+        return {"answer": self.answer_loss(logits, batch.target)}

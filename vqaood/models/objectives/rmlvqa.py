@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from vqaood.models.backbones import Backbone
 from vqaood.models.heads import CosineHead, add_angular_margin
-from vqaood.models.losses import CrossEntropyLoss
+from vqaood.models.losses import cross_entropy
 from vqaood.models.objectives.base import Objective
 from vqaood.models.priors import AnswerFrequencies
 from vqaood.registry import LOSSES, OBJECTIVES, Count, Fraction, Positive, Settings
@@ -61,7 +61,6 @@ class RMLVQA(Objective):
         self.beta_interval, self.alpha, self.ensemble_temperature = beta_interval, alpha, ensemble_temperature
         self.margin_head = CosineHead(backbone.joint_width, len(spec.answers))
         self.frequencies = AnswerFrequencies(min_votes, max_entropy)
-        self.cross_entropy = CrossEntropyLoss()
         contrast = LOSSES.build({"type": "BatchContrastiveLoss", **(contrastive_loss or {})})
         self.contrastive = contrast if contrastive else None
         self.register_buffer("beta", torch.ones(()), persistent=False)
@@ -72,16 +71,16 @@ class RMLVQA(Objective):
     def unclipped_parameters(self) -> Iterable[nn.Parameter]:
         return self.margin_head.parameters()
 
-    def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
-        return [(self, "loss")]
+    def logits(self, encoded: Encoded) -> Tensor:
+        return self.scale * self.margin_head(encoded.joint)
 
-    def loss(self, encoded: Encoded, batch: Batch) -> Losses:
+    def loss(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
         assert batch.target is not None
-        logits = self.classifier(encoded.joint).float()
-        with_margin = add_angular_margin(self.margin_head(encoded.joint), self.margins(logits, batch))
-        losses = {"angular": self.cross_entropy(self.scale * with_margin, batch.target)}
+        biased = self.classifier(encoded.joint).float()
+        with_margin = add_angular_margin(logits / self.scale, self.margins(biased, batch))
+        losses = {"angular": cross_entropy(self.scale * with_margin, batch.target)}
         if self.bias_injection:
-            losses["bias_injection"] = self.cross_entropy(logits, batch.target)
+            losses["bias_injection"] = cross_entropy(biased, batch.target)
         if self.contrastive is not None:
             losses["contrastive"] = self.contrastive(encoded.joint, batch.target.argmax(1))
         return losses

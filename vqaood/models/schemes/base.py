@@ -25,7 +25,7 @@ class Update(NamedTuple):
 
 
 def plain_losses(backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
-    return objective.loss(backbone(batch), batch)
+    return objective(backbone(batch), batch)
 
 
 PLAIN_UPDATE = Update("plain", plain_losses)
@@ -38,6 +38,12 @@ class Scheme(Part):
 
     def __init__(self, backbone: Backbone, spec: DataSpec) -> None:
         super().__init__()
+
+    def check(self, objective: Objective) -> None:
+        """Raise UserError for an objective with which this scheme makes no sense."""
+
+    def start_from(self, backbone: Backbone) -> None:
+        """Called in a new run, once the backbone has its pretrained weights."""
 
     def updates(self) -> list[Update]:
         """This iteration's updates, in order. The choice may not depend on any tensor's value."""

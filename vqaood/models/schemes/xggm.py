@@ -30,6 +30,7 @@ class XGGM(Scheme):
     """
 
     required_hook = "XGGMSwitchHook"
+    needs_images = True
     upper_rows: Tensor
     upper_columns: Tensor
 
@@ -89,11 +90,15 @@ class XGGM(Scheme):
 
     def relation_losses(self, backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
         encoded = backbone(batch, objects=True)
-        upper = self.initial_relations(encoded.joint).float().sigmoid()
-        noise = self.draw_noise(upper.shape, batch)
-        nodes, matrix = self.generator(encoded.objects, self._symmetric(upper + noise))
+        noise = self.draw_noise(torch.Size([len(batch.tokens), len(self.upper_rows)]), batch)
+        nodes, matrix = self.generate_relations(encoded, noise)
         graph_losses = self._graph_losses("relation", matrix, self._symmetric(noise), self.relations(batch))
-        return objective.loss(self._fused(encoded, nodes), batch) | graph_losses
+        return objective(self._fused(encoded, nodes), batch) | graph_losses
+
+    def generate_relations(self, encoded: Encoded, noise: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
+        """R-GGM's nodes and relation matrix."""
+        upper = self.initial_relations(encoded.joint).float().sigmoid()
+        return self.generator(encoded.objects, self._symmetric(upper + noise))
 
     def node_losses(self, backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
         encoded = backbone(batch, objects=True)
@@ -101,7 +106,7 @@ class XGGM(Scheme):
         start = self.initial_nodes(encoded.joint)[:, None] + noise
         nodes, _ = self.generator(start, self.relations(batch), keep_matrix=self.node_matrix == "target")
         graph_losses = self._graph_losses("node", nodes, noise, encoded.objects)
-        return objective.loss(self._fused(encoded, nodes), batch) | graph_losses
+        return objective(self._fused(encoded, nodes), batch) | graph_losses
 
     def draw_noise(self, shape: torch.Size, batch: Batch) -> Tensor:
         return torch.normal(0.0, self.sigma, shape, device=batch.tokens.device)

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from vqaood.apis.results import predictions_path, versions, write_results
+from vqaood.apis.results import prediction_files, versions, write_results
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.pretraining import seen_by_lxmert
 from vqaood.engine.checkpoints import Checkpoint
 from vqaood.engine.loops import Evaluation
 from vqaood.engine.runner import VQARunner
-from vqaood.evaluation.metrics import Scores, by_row, flatten
+from vqaood.evaluation.metrics import Scores, by_row, flatten, scoring_rule
 from vqaood.evaluation.tables import score_table
 from vqaood.files import write_json
 from vqaood.registry import METRICS
@@ -27,23 +27,24 @@ def report(runner: VQARunner, checkpoint: Checkpoint, path: Path, out: Path) -> 
     if checkpoint.start.get("kind") == "LXMERT":
         overlap = _overlap(runner.dataset)
         rows |= _unseen_scores(runner, evaluations)
-    files = {name: predictions_path(out, name if len(evaluations) > 1 else None) for name in evaluations}
+    files = prediction_files(out, list(evaluations))
     results = {
         "metrics": flatten(rows),
         "curves": curves,
         "seed": checkpoint.config["randomness"]["seed"],
         **runner.dataset.identity(),
-        "scoring_rule": " and ".join(sorted({evaluation.metric.rule for evaluation in evaluations.values()})),
+        "scoring_rule": scoring_rule(evaluation.metric for evaluation in evaluations.values()),
         "selection": _selection(checkpoint),
         "checkpoint": {"path": str(path), "iteration": checkpoint.iteration, "epochs": checkpoint.epochs},
         "start": checkpoint.start,
         "pretraining_overlap": overlap,
         **{key: value for part in runner.model.parts() for key, value in part.record().items()},
         "predictions": {name: file.name for name, file in files.items()},
+        "data_root": str(runner.dataset.root.resolve()),
         "precision": runner.executor.precision,
         "versions": versions("torch", "mmengine", "numpy"),
         "config": checkpoint.config
-        | {section: runner.config[section] for section in (*FROM_CHECKPOINT, "dataset", "evaluator")},
+        | {section: runner.config[section] for section in (*FROM_CHECKPOINT, "dataset", "evaluator", "label")},
     }
     if runner.executor.world.is_main:
         for name, evaluation in evaluations.items():

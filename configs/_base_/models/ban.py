@@ -1,0 +1,4 @@
+_base_ = "./updn.py"
+
+model = dict(backbone=dict(type="BAN"))
+tokenizer = dict(pad_left=False)

@@ -1,0 +1,4 @@
+_base_ = "./updn.py"
+
+model = dict(backbone=dict(type="MCAN"))
+tokenizer = dict(pad_left=False)

@@ -1,0 +1,10 @@
+_base_ = [
+    "../_base_/models/ban.py",
+    "../_base_/datasets/gqaood.py",
+    "../_base_/schedules/ban.py",
+    "../_base_/default_runtime.py",
+]
+
+# BAN4, as OpenVQA sets it for GQA.
+model = dict(backbone=dict(width=1024, glimpses=4), objective=dict(loss=dict(type="CrossEntropyLoss")))
+train_dataloader = dict(batch_size=512)

@@ -1,0 +1,11 @@
+_base_ = [
+    "../_base_/models/mcan.py",
+    "../_base_/datasets/gqaood.py",
+    "../_base_/schedules/mcan.py",
+    "../_base_/default_runtime.py",
+]
+
+# OpenVQA's recipe for GQA, without its box and grid features.
+model = dict(objective=dict(loss=dict(type="CrossEntropyLoss")))
+param_scheduler = dict(warmup_epochs=2, start=1 / 3, milestones=[8, 10])
+train_cfg = dict(max_epochs=11)

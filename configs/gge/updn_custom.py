@@ -1,0 +1,4 @@
+_base_ = "../baseline/updn_custom.py"
+
+model = dict(objective=dict(type="GGE"))
+optim_wrapper = dict(optimizer=dict(lr=1e-3))

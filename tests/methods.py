@@ -1,0 +1,58 @@
+"""Every backbone, objective and scheme, at a size for tests."""
+
+from tests.helpers import TINY_LXMERT
+
+_SMALL = dict(width=8, word_width=4)
+BACKBONES = {
+    "UpDn": dict(type="UpDn", **_SMALL),
+    "LXMERT": TINY_LXMERT | dict(dropout=0.1, pretrained=None),
+    "TwoHeadUpDn": dict(type="TwoHeadUpDn", **_SMALL),
+    "BAN": dict(type="BAN", glimpses=2, **_SMALL),
+    "MCAN": dict(type="MCAN", heads=2, layers=1, **_SMALL),
+    "QuestionOnly": dict(type="QuestionOnly", **_SMALL),
+}
+OBJECTIVES = {
+    "PlainObjective": {},
+    "RMLVQA": dict(beta_interval=1, min_votes=5),
+    "BiasProduct": {},
+    "LearnedMixin": {},
+    "LMH": {},
+    "RUBi": dict(branch_width=8),
+    "CFVQA": dict(branch_width=8),
+    "AdaVQA": dict(min_votes=5),
+    "GGE": dict(branch_width=8),
+}
+SCHEMES = {
+    "PlainScheme": {},
+    "XGGM": dict(relations=dict(type="FeatureRelations"), eta=0.5),
+    "RandImg": {},
+    "SSL": dict(start_epoch=1),
+    "VILLA": dict(rounds=2),
+    "AdvReg": dict(delay=1, ramp=4, adversary_width=8),
+    "GenB": {},
+}
+_PLAIN = ("UpDn", "PlainObjective", "PlainScheme")
+# Each part once, beside the plain ones.
+EACH_PART = sorted(
+    {
+        (*_PLAIN[:slot], name, *_PLAIN[slot + 1 :])
+        for slot, names in enumerate([BACKBONES, OBJECTIVES, SCHEMES])
+        for name in names
+    }
+)
+EVERY_PAIRING = [
+    (backbone, objective, scheme) for backbone in BACKBONES for objective in OBJECTIVES for scheme in SCHEMES
+]
+
+
+def model_settings(backbone, objective, scheme):
+    return {
+        "backbone": BACKBONES[backbone],
+        "objective": OBJECTIVES[objective] | {"type": objective},
+        "scheme": SCHEMES[scheme] | {"type": scheme},
+    }
+
+
+def makes_sense(backbone, objective, scheme):
+    needs_images = objective in ("RUBi", "CFVQA", "GGE") or scheme not in ("PlainScheme", "VILLA")
+    return not (backbone == "QuestionOnly" and needs_images) and (scheme != "GenB" or objective == "PlainObjective")

@@ -1,0 +1,50 @@
+"""What the backbones that read a question with GloVe and a recurrent network share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from vqaood.models.backbones.base import Backbone
+from vqaood.models.backbones.glove import load_glove
+from vqaood.models.backbones.padded_gru import last_state
+from vqaood.structures import Batch, DataSpec
+
+
+def all_states(network: nn.RNNBase, words: Tensor) -> Tensor:
+    # Autocast may run cuDNN's kernels in float16, where these small gradients would vanish.
+    with torch.autocast(words.device.type, enabled=False):
+        return network(words)[0]
+
+
+class RecurrentBackbone(Backbone):
+    def __init__(self, spec: DataSpec, word_width: int, glove: str | None) -> None:
+        super().__init__()
+        self.glove = glove
+        self.word_embedding = nn.Embedding(len(spec.vocabulary), word_width, padding_idx=spec.pad_id)
+
+    def embed(self, batch: Batch, words: Tensor | None) -> Tensor:
+        return self.word_embedding(batch.tokens) if words is None else words
+
+    def load_pretrained(self, spec: DataSpec, classifier: nn.Module | None) -> dict[str, object]:
+        return load_glove(self.word_embedding, spec.vocabulary, Path(self.glove)) if self.glove else {}
+
+
+class GRUBackbone(RecurrentBackbone):
+    """The question's vector is a GRU's last state, and every vector has the same width."""
+
+    def __init__(
+        self, spec: DataSpec, width: int, word_width: int, glove: str | None, inputs: int | None = None
+    ) -> None:
+        super().__init__(spec, word_width, glove)
+        self.joint_width = self.object_width = self.question_width = width
+        self.gru = nn.GRU(inputs or word_width, width, batch_first=True)
+
+    def encode_question(self, batch: Batch, words: Tensor | None = None) -> Tensor:
+        if words is None and batch.free_shapes:
+            return last_state(self.word_embedding, self.gru, batch.tokens)
+        return all_states(self.gru, self.embed(batch, words))[:, -1]
+
+    def question_parameters(self) -> Iterable[nn.Parameter]:
+        return [*self.word_embedding.parameters(), *self.gru.parameters()]

@@ -1,0 +1,75 @@
+"""Counterfactual VQA (Niu et al., CVPR 2021)."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from vqaood.models.backbones import Backbone
+from vqaood.models.heads import BiasBranch
+from vqaood.models.losses import cross_entropy
+from vqaood.models.objectives.base import Objective
+from vqaood.registry import OBJECTIVES, Count
+from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, Losses
+
+_EPS = 1e-12
+
+
+@OBJECTIVES.register_module()
+class CFVQA(Objective):
+    """The model z, a question branch (u_q, z_q) and an image branch (u_v, z_v) are fused by F.
+
+    A learned constant k stands for "not seen", and c is an answer drawn by the annotators' votes:
+
+        loss = CE(F(z, u_q, u_v), c) + CE(z_q, c) + CE(z_v, c) + CE(F(k, sg u_q, k), sg softmax F(z, u_q, u_v))
+        prediction = F(z, u_q, u_v) − F(k, u_q, k)
+    """
+
+    needs_images = True
+
+    def __init__(
+        self, backbone: Backbone, spec: DataSpec, fusion: Literal["sum", "harmonic"] = "sum", branch_width: Count = 1024
+    ) -> None:
+        super().__init__(backbone, spec)
+        self.fusion = fusion
+        self.question_branch = BiasBranch(backbone.question_width, branch_width, len(spec.answers))
+        self.image_branch = BiasBranch(spec.feature_width, branch_width, len(spec.answers))
+        self.unseen = nn.Parameter(torch.zeros(1))
+
+    def fuse(self, model: Tensor, question: Tensor, image: Tensor) -> Tensor:
+        if self.fusion == "sum":
+            return ((model + question + image).sigmoid() + _EPS).log()
+        product = model.sigmoid() * question.sigmoid() * image.sigmoid()
+        return (product + _EPS).log() - product.log1p()
+
+    def loss(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
+        question, question_logits = self.question_branch(encoded.question)
+        image, image_logits = self.image_branch(_mean_region(batch))
+        fused, label = self.fuse(logits, question, image), drawn_label(batch)
+        direct = self.fuse(self.unseen, question.detach(), self.unseen)
+        return {
+            "answer": cross_entropy(fused, label),
+            "question": cross_entropy(question_logits, label),
+            "image": cross_entropy(image_logits, label),
+            "direct_effect": cross_entropy(direct, fused.detach().softmax(1)),
+        }
+
+    def predict(self, encoded: Encoded, batch: Batch) -> dict[str, Tensor]:
+        question, image = self.question_branch(encoded.question)[0], self.image_branch(_mean_region(batch))[0]
+        total = self.fuse(self.logits(encoded), question, image)
+        return {HEADLINE: total - self.fuse(self.unseen, question, self.unseen), "total_effect": total}
+
+
+def drawn_label(batch: Batch) -> Tensor:
+    """One-hot [B, answers], drawn in proportion to the votes. All 0 for a question with no listed answer."""
+    assert batch.target is not None and batch.votes is not None and batch.voted_answers is not None
+    # An exponential race. torch.multinomial would refuse a row of zeros.
+    winner = (batch.votes / torch.empty_like(batch.votes).exponential_()).argmax(1, keepdim=True)
+    voted = (batch.votes.gather(1, winner) > 0).float()
+    return torch.zeros_like(batch.target).scatter_(1, batch.voted_answers.gather(1, winner), voted)
+
+
+def _mean_region(batch: Batch) -> Tensor:
+    if batch.region_mask is None:
+        return batch.features.mean(1)
+    return (batch.features * batch.region_mask[..., None]).sum(1) / batch.region_mask.sum(1, keepdim=True)

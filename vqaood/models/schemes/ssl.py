@@ -1,0 +1,38 @@
+"""Self-supervised learning against language priors (Zhu et al., IJCAI 2020)."""
+
+import torch
+from torch import Tensor
+
+from vqaood.models.backbones import Backbone
+from vqaood.models.objectives import Objective
+from vqaood.models.schemes.base import PLAIN_UPDATE, Update
+from vqaood.models.schemes.randimg import RandImg
+from vqaood.registry import SCHEMES, NonNegative, Whole
+from vqaood.structures import Batch, DataSpec, Losses
+
+# The release trains on min(votes / 3, 1), where ours is min(0.3 votes, 1).
+_FULL_TARGET = 0.9
+
+
+@SCHEMES.register_module()
+class SSL(RandImg):
+    """Plain training, and from `start_epoch` RandImg's term too, with the batch's images shuffled."""
+
+    def __init__(self, backbone: Backbone, spec: DataSpec, weight: NonNegative = 3.0, start_epoch: Whole = 12) -> None:
+        super().__init__(backbone, spec, weight)
+        self.start_epoch, self.started = start_epoch, start_epoch == 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.started = epoch >= self.start_epoch
+
+    def updates(self) -> list[Update]:
+        (update,) = super().updates() if self.started else [PLAIN_UPDATE]
+
+        def losses(backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
+            assert batch.target is not None
+            return update.losses(backbone, objective, batch._replace(target=(batch.target / _FULL_TARGET).clamp_max(1)))
+
+        return [update._replace(losses=losses)]
+
+    def draw_images(self, size: int, device: torch.device) -> Tensor:
+        return torch.rand(size, device=device).argsort()
