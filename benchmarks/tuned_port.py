@@ -30,7 +30,8 @@ def run(config: dict[str, Any], trains: bool, stopwatch: Stopwatch, device: torc
         while True:
             for rows in torch.randperm(len(images), device=device).split(baseline.batch_size):
                 fields: dict[str, Any] = {name: column[rows] for name, column in columns.items()}
-                yield Batch(**fields | {name: array[images[rows]] for name, array in per_image.items()})
+                fields |= {name: array[images[rows]] for name, array in per_image.items()}
+                yield Batch(**fields)
 
     def tuned(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         function = torch.autocast(device.type, torch.bfloat16, in_bfloat16)(function)

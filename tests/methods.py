@@ -28,7 +28,7 @@ SCHEMES = {
     "RandImg": {},
     "SSL": dict(start_epoch=1),
     "VILLA": dict(rounds=2),
-    "AdvReg": dict(delay=1, ramp=4, adversary_width=8),
+    "AdvReg": dict(delay=0.1, ramp=0.7, adversary_width=8),
     "GenB": {},
 }
 _PLAIN = ("UpDn", "PlainObjective", "PlainScheme")

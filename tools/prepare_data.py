@@ -4,14 +4,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from vqaood.apis.arguments import add_columns, positive
 from vqaood.downloads import DEFAULT_EXTRACTOR, SOURCES, require_files
 from vqaood.errors import errors_reported
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
 
 
 def add_benchmark(
@@ -34,11 +29,6 @@ def add_benchmark(
     return parser
 
 
-def column(text: str) -> tuple[str, str]:
-    field, name = text.split("=", 1)
-    return field, name
-
-
 def add_custom(commands: Any) -> ArgumentParser:
     parser = commands.add_parser("custom", help="your own questions and images")
     table = "JSON, JSON Lines or CSV with image, question, and answer or answers"
@@ -52,15 +42,7 @@ def add_custom(commands: Any) -> ArgumentParser:
     source.add_argument("--images", type=Path, metavar="DIR", help="the folder that image paths start from")
     source.add_argument("--features", type=Path, metavar="STORE", help="an existing store, in place of images")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
-    parser.add_argument(
-        "--columns",
-        type=column,
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="FIELD=NAME",
-        help="your names for image, question, answer, answers, id, question_type or answer_type",
-    )
+    add_columns(parser, "image, question, answer, answers, id, question_type or answer_type")
     parser.add_argument(
         "--id-size", type=positive, metavar="N", help="training questions held out as the ID test (default: a tenth)"
     )

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from vqaood.apis.arguments import config_overrides, config_parser
-from vqaood.apis.config import load_config
 from vqaood.errors import errors_reported
 
 
@@ -13,14 +12,27 @@ def main() -> None:
     parser.add_argument(
         "--out", type=Path, metavar="RESULTS.json", help="default: in a new folder beside the checkpoint"
     )
+    parser.add_argument(
+        "--unlabelled",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="answer these test questions for an evaluation server",
+    )
+    parser.add_argument("--features", metavar="STORE", help="default: the prepared folder's store")
     args = parser.parse_args()
     with errors_reported():
-        overrides = config_overrides(args)
+        from vqaood.apis.config import load_config
+
+        overrides = config_overrides(args, **{"dataset.features": args.features})
         config = load_config(args.config, overrides)
 
-        from vqaood.apis.test import test  # Takes seconds, so it comes after the quick checks.
+        from vqaood.apis.test import submit, test  # Takes seconds, so it comes after the quick checks.
 
-        test(config, args.checkpoint, args.out, overrides)
+        if args.unlabelled:
+            submit(config, args.checkpoint, args.unlabelled, args.out, overrides)
+        else:
+            test(config, args.checkpoint, args.out, overrides)
 
 
 if __name__ == "__main__":

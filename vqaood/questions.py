@@ -109,6 +109,21 @@ class Questions:
         columns["label_rows"] = (np.cumsum(mask, dtype=np.int32) - 1)[columns["label_rows"]]
         return Questions(**columns)
 
+    def main_answers(self) -> Column:
+        """Each question's most voted answer, or "" if it has none."""
+        main = np.full(len(self), len(self.label_answers.names), np.int32)
+        by_weight = np.argsort(self.label_weights, kind="stable")
+        main[self.label_rows[by_weight]] = self.label_answers.codes[by_weight]
+        return Column([*self.label_answers.names, ""], main)
+
+    def commonness(self) -> np.ndarray:
+        """How often each question's main answer occurs in its type, over the mean for that type's answers."""
+        types = self.question_types.codes
+        cells, cell, counts = np.unique(
+            types.astype(np.int64) << 32 | self.main_answers().codes, return_inverse=True, return_counts=True
+        )
+        return counts[cell] / (np.bincount(types) / np.bincount(cells >> 32))[types]
+
     def original_ids(self) -> list[int | str]:
         pairs = zip(self.ids.values(), self.numeric_ids.tolist(), strict=True)
         return [int(name) if numeric else name for name, numeric in pairs]

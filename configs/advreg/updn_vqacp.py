@@ -1,6 +1,6 @@
 _base_ = "../baseline/updn_vqacp.py"
 
-# With the GRL schedule, add delay=2000 and ramp=4000.
+# For the GRL schedule, add delay=0.125 and ramp=0.25: 2,000 and 4,000 iterations.
 model = dict(scheme=dict(type="AdvReg"))
 optim_wrapper = dict(optimizer=dict(lr=1e-3))
 # The release trains for 16,000 iterations.

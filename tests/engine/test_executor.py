@@ -107,7 +107,7 @@ def train_and_predict(executor, iterations=14):
         ]
         for part in executor.model.train().parts():
             part.set_epoch(3 * step)
-            part.set_iteration(step)
+            part.set_progress(step / iterations)
         executor.train_step(shares, 0, step, rate_factor=1 / (step + 1))
         executor.model.eval()
         predictions.append(executor.predict(shares[0].batch)[""].tolist())

@@ -86,11 +86,11 @@ def test_villa_gives_the_gradient_of_a_backward_pass_a_round(backbone):
 def test_the_reversal_is_delayed_and_ramped():
     for settings, expected in [
         ({}, [1] * 5),
-        ({"delay": 2}, [0, 0, 1, 1, 1]),
-        ({"delay": 1, "ramp": 2}, [0, 0, 0.5, 1, 1]),
+        ({"delay": 0.5}, [0, 0, 1, 1, 1]),
+        ({"delay": 0.25, "ramp": 0.5}, [0, 0, 0.5, 1, 1]),
     ]:
         scheme = model_with("AdvReg", **settings).scheme
-        assert [scheme.set_iteration(iteration) or scheme.strength.item() for iteration in range(5)] == expected
+        assert [scheme.set_progress(iteration / 4) or scheme.strength.item() for iteration in range(5)] == expected
 
 
 @pytest.mark.parametrize("name", [name for name in BACKBONES if name != "QuestionOnly"])

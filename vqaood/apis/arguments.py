@@ -1,10 +1,11 @@
 """The command-line options that several tools share."""
 
+import ast
 from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-from mmengine.config import DictAction
 
 from vqaood.errors import UserError
 
@@ -40,8 +41,53 @@ def parse_cfg_options(args: Namespace) -> dict[str, Any]:
         key, equals, value = option.partition("=")
         if not equals:
             raise UserError(f"--cfg-options takes KEY=VALUE, not {option!r}.")
-        try:
-            overrides[key] = DictAction._parse_iterable(value)
-        except AssertionError as error:
-            raise UserError(f"The brackets in {option!r} do not pair up.") from error
+        overrides[key] = parse_value(value)
     return overrides
+
+
+def parse_value(text: str) -> Any:
+    """A Python literal; or as MMEngine reads it, with bare words in lists; or else the text itself."""
+    with suppress(SyntaxError, ValueError):
+        value = ast.literal_eval(text)
+        return list(value) if isinstance(value, tuple) else value
+    if not (set(text) & set(",[(") or text.lower() in ("true", "false", "none")):
+        return text
+    from mmengine.config import DictAction  # Too slow to import for --help.
+
+    try:
+        return DictAction._parse_iterable(text.title() if text.lower() == "none" else text)
+    except AssertionError as error:
+        raise UserError(f"The brackets in {text!r} do not pair up.") from error
+
+
+def as_cfg_options(overrides: Mapping[str, Any]) -> list[str]:
+    """The arguments that `parse_cfg_options` reads back as `overrides`."""
+
+    def written(value: Any) -> str:
+        is_bare = isinstance(value, str) and not set(value) & set(",[(") and parse_value(value) == value
+        return value if is_bare else repr(value)
+
+    return ["--cfg-options", *(f"{key}={written(value)}" for key, value in overrides.items())] if overrides else []
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def column(text: str) -> tuple[str, str]:
+    field, name = text.split("=", 1)
+    return field, name
+
+
+def add_columns(parser: ArgumentParser, fields: str) -> None:
+    parser.add_argument(
+        "--columns",
+        type=column,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FIELD=NAME",
+        help=f"your names for {fields}",
+    )

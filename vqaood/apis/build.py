@@ -42,7 +42,9 @@ def _randomness(seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0, determin
     """The settings of `randomness` that we take. Ranks always share the seed."""
 
 
-def _scalars(feature_placement: Placement, log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"]) -> None:
+def _scalars(
+    label: str | None, feature_placement: Placement, log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"]
+) -> None:
     """The settings at a config's top level."""
 
 
@@ -68,7 +70,7 @@ def check_config(config: Config) -> None:
     for section, key in _REQUIRED.items():
         if key not in config[section]:
             raise UserError(f"The config does not set {section}.{key}.")
-    check_settings(_scalars, {key: config[key] for key in ("feature_placement", "log_level")}, "The config")
+    check_settings(_scalars, {key: config[key] for key in ("label", "feature_placement", "log_level")}, "The config")
     for section, target in _SECTIONS.items():
         parameters = inspect.signature(target).parameters.values()
         positional = {parameter.name for parameter in parameters if parameter.default is parameter.empty}

@@ -1,12 +1,14 @@
 """Config files and overrides, as plain data with known keys."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
 
+from vqaood.apis.config_files import read_config_file
 from vqaood.errors import UserError, first_line, suggestion
+from vqaood.shipped import find_config
 
 DEFAULTS: dict[str, Any] = {
     "model": {},
@@ -31,18 +33,12 @@ DEFAULTS: dict[str, Any] = {
 }
 
 
-def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
+def load_config(path: str | Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """A config file over the defaults, with `overrides` by dotted key."""
-    if not path.is_file():
-        raise UserError(f"There is no config file at {path}.")
-    try:
-        written = Config.fromfile(path, import_custom_modules=False).to_dict()
-    except Exception as error:  # A config is the user's own code.
-        raise UserError(f"{path} cannot be loaded: {type(error).__name__}: {first_line(error)}") from error
-    # Names that start with an underscore are the file's own variables.
-    config = with_overrides(DEFAULTS, {key: value for key, value in written.items() if not key.startswith("_")})
-    config = with_overrides(config, overrides or {})
-    config["work_dir"] = str(config["work_dir"] or f"work_dirs/{path.resolve().parent.name}_{path.stem}")
+    config = with_overrides(with_overrides(DEFAULTS, read_config_file(Path(path))), overrides or {})
+    config["work_dir"] = str(
+        config["work_dir"] or f"work_dirs/{find_config(path).resolve().parent.name}_{Path(path).stem}"
+    )
     return config
 
 
@@ -63,12 +59,3 @@ def with_overrides(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> d
         if DEFAULTS[section] is not None and not isinstance(merged[section], expected):
             raise UserError(f"Cannot set {key}={value!r}: {section} must be a {expected.__name__}.")
     return merged.to_dict()
-
-
-def differences(saved: Any, current: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
-    """The dotted keys at which two configs differ, with both values."""
-    if isinstance(saved, Mapping) and isinstance(current, Mapping):
-        for name in dict.fromkeys([*saved, *current]):
-            yield from differences(saved.get(name), current.get(name), f"{key}.{name}" if key else name)
-    elif saved != current:
-        yield key, saved, current

@@ -23,16 +23,18 @@ def report(runner: VQARunner, checkpoint: Checkpoint, path: Path, out: Path) -> 
     """Print the table, and write the results and the predictions."""
     evaluations = runner.test()
     rows, curves = _scores(evaluations)
-    overlap = None
+    overlap, headline = None, by_row({HEADLINE: {name: each.scores[HEADLINE] for name, each in evaluations.items()}})
     if checkpoint.start.get("kind") == "LXMERT":
         overlap = _overlap(runner.dataset)
         rows |= _unseen_scores(runner, evaluations)
     files = prediction_files(out, list(evaluations))
     results = {
         "metrics": flatten(rows),
+        "headline": list(flatten(headline)),
         "curves": curves,
         "seed": checkpoint.config["randomness"]["seed"],
         **runner.dataset.identity(),
+        "reported": runner.dataset.protocol.reported,
         "scoring_rule": scoring_rule(evaluation.metric for evaluation in evaluations.values()),
         "selection": _selection(checkpoint),
         "checkpoint": {"path": str(path), "iteration": checkpoint.iteration, "epochs": checkpoint.epochs},

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vqaood.datasets.prepare import benchmarks
 from vqaood.datasets.prepare.custom import Shift, custom
-from vqaood.datasets.prepare.demo import write_demo
+from vqaood.datasets.prepare.demo import DEMO, write_demo
 from vqaood.datasets.prepare.features.importing import import_features
 from vqaood.datasets.prepared import FILE_NAME, PreparedData, store_paths
 from vqaood.datasets.pretraining import minival_images
@@ -19,10 +19,16 @@ _OWN_STORE = "features.h5"
 
 
 def prepare(
-    benchmark: benchmarks.Benchmark, store: FeatureStore, out: Path, min_count: int, minival: Path | None = None
+    benchmark: benchmarks.Benchmark,
+    store: FeatureStore,
+    out: Path,
+    min_count: int,
+    minival: Path | None = None,
+    images: Path | None = None,
 ) -> str:
     """Write a prepared folder, and return its summary."""
     prepared = benchmark.prepare(min_count, store_paths(store.path, out), minival_images(store, minival))
+    prepared.description.image_folder = str(images.resolve()) if images else None
     store.rows_of(prepared.questions.images)
     prepared.save(out)
     return f"{store.describe()}\n{summarize(prepared)}\n\nPrepared in {out}"
@@ -34,7 +40,7 @@ def prepare_demo(out: Path, train_scenes: int = 4000, test_scenes: int = 1000, s
         raise UserError(f"{out} holds other data, which the demo would replace. Choose another --out.")
     files = write_demo(out / "source", train_scenes, test_scenes, seed)
     import_features([files.features], out / _OWN_STORE)
-    benchmark = benchmarks.vqacp(files.train, files.test, seed=seed)._replace(name="synthetic demo")
+    benchmark = benchmarks.vqacp(files.train, files.test, seed=seed)._replace(name=DEMO)
     summary = prepare(benchmark, FeatureStore(out / _OWN_STORE), out, benchmarks.VQA_MIN_COUNT)
     return f"Synthetic scenes: scores on them say nothing about real images.\n{summary}"
 
@@ -64,7 +70,7 @@ def prepare_custom(
         store = extract(images, names, out / _OWN_STORE, extractor, image_size, grid)
     else:
         raise UserError("Own data needs --images or --features.")
-    return "\n".join([*remarks, prepare(benchmark, store, out, min_count=1)])
+    return "\n".join([*remarks, prepare(benchmark, store, out, min_count=1, images=images)])
 
 
 def _check_not_imported(path: Path) -> None:

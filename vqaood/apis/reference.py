@@ -31,7 +31,7 @@ def answers_by_type(kind: Reference, training: Questions, answers: list[str]) ->
     if kind == "inverted-prior":
         scores[np.arange(len(scores)), chosen] = 0
         chosen = np.where(scores.any(1), scores.argmax(1), chosen)
-    *by_type, otherwise = np.where([*prior.any(1), True], chosen, chosen[-1]).tolist()
+    *by_type, otherwise = np.where(np.append(prior.any(1), True), chosen, chosen[-1]).tolist()
     return dict(zip(training.question_types.names, by_type, strict=True)), otherwise
 
 
@@ -40,11 +40,8 @@ def reference(
 ) -> dict[str, Any]:
     """Write results and predictions as a run does, and return the results."""
     out, protocol = work_dir / RESULTS_NAME, dataset.protocol
-    if (
-        (earlier := check_results_path(out)) is not None
-        and earlier.get("reference") != kind
-        or any(work_dir.glob("*.pth"))
-    ):
+    earlier, identity = check_results_path(out), (kind, dataset.identity()["splits"])
+    if any(work_dir.glob("*.pth")) or (earlier and (earlier.get("reference"), earlier["splits"]) != identity):
         raise UserError(f"{work_dir} holds another run. Choose another --work-dir.")
     by_type, otherwise = answers_by_type(kind, dataset.subset(protocol.train), protocol.answers)
     evaluator = {"type": dataset.description.metric} | evaluator

@@ -7,24 +7,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from vqaood.apis.config import differences
 from vqaood.apis.results import RESULTS_NAME
 from vqaood.datasets.dataset import VQADataset
 from vqaood.engine.checkpoints import BEST, LAST, Checkpoint
 from vqaood.engine.runner import CONFIG_HEADER, CONFIG_NAME
 from vqaood.errors import UserError
-
-# The sections that decide what a run computes. The rest may change on resuming.
-_RECIPE = (
-    *("model", "tokenizer", "train_dataloader", "train_cfg", "optim_wrapper"),
-    *("param_scheduler", "evaluator", "custom_hooks", "randomness"),
-)
-# These files may move, as they do between a cluster's jobs.
-_FILE_KEYS = {
-    "tokenizer.vocabulary",
-    *(f"model.backbone.{name}" for name in ("pretrained", "pretrained_answers", "glove")),
-    *(f"model.scheme.relations.{name}" for name in ("object_names", "attribute_names", "encoder")),
-}
+from vqaood.recipe import described_changes, recipe
 
 
 def earlier_run(work_dir: Path, resume: bool) -> Checkpoint | None:
@@ -45,22 +33,12 @@ def earlier_run(work_dir: Path, resume: bool) -> Checkpoint | None:
 
 
 def check_same_run(checkpoint: Checkpoint, config: dict[str, Any], dataset: VQADataset) -> None:
-    def recipe(config: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
-        return {section: config[section] for section in _RECIPE} | {"data": data}
-
-    found = differences(recipe(checkpoint.config, checkpoint.data), recipe(config, dataset.identity()))
-    changes = [f"{key} was {saved!r} and is now {now!r}" for key, saved, now in found if not _is_free(key, saved, now)]
+    saved = recipe(checkpoint.config) | {"data": checkpoint.data}
+    changes = described_changes(saved, recipe(config) | {"data": dataset.identity()})
     if checkpoint.spec["answers"] != dataset.protocol.answers:
         changes.append("the answer list has changed")
     if changes:
         raise UserError(f"Cannot resume, since this is not the same run: {'; '.join(changes[:4])}.")
-
-
-def _is_free(key: str, saved: object, now: object) -> bool:
-    has_moved = (
-        key in _FILE_KEYS and isinstance(saved, str) and isinstance(now, str) and Path(saved).name == Path(now).name
-    )
-    return has_moved or key == "train_dataloader.micro_batches"
 
 
 @contextmanager

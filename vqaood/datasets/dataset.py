@@ -5,11 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from vqaood.datasets.prepared import PreparedData
+from vqaood.datasets.prepared import Description, PreparedData
 from vqaood.datasets.store import FeatureStore
 from vqaood.errors import UserError
 from vqaood.questions import Questions
 from vqaood.registry import DATASETS
+
+
+def find_store(root: Path, description: Description) -> Path:
+    paths = [root / path for path in description.store_paths]
+    for path in paths:
+        if path.is_file():
+            return path.resolve()
+    raise UserError(f"The feature store of {root} is no longer at {paths[-1]}. Set dataset.features.")
 
 
 @DATASETS.register_module()
@@ -20,6 +28,11 @@ class VQADataset:
         self.root = Path(data_root)
         prepared = PreparedData.load(self.root)
         self.description, self.questions = prepared.description, prepared.questions
+        self.use_protocol(protocol)
+        self.store = FeatureStore(Path(features) if features else find_store(self.root, self.description))
+        self.image_rows = self.store.rows_of(self.questions.images)
+
+    def use_protocol(self, protocol: str | None) -> None:
         protocols = self.description.protocols
         self.protocol_name = protocol or next(iter(protocols))
         if self.protocol_name not in protocols:
@@ -28,15 +41,6 @@ class VQADataset:
                 f"a config for that data, or set dataset.protocol to {' or '.join(protocols)}."
             )
         self.protocol = protocols[self.protocol_name]
-        self.store = FeatureStore(Path(features) if features else self._find_store())
-        self.image_rows = self.store.rows_of(self.questions.images)
-
-    def _find_store(self) -> Path:
-        paths = [self.root / path for path in self.description.store_paths]
-        for path in paths:
-            if path.is_file():
-                return path.resolve()
-        raise UserError(f"The feature store of {self.root} is no longer at {paths[-1]}. Set dataset.features.")
 
     def rows(self, splits: list[str]) -> np.ndarray:
         return np.flatnonzero(self.questions.in_splits(splits))

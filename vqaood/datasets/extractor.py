@@ -1,14 +1,17 @@
 """A pretrained vision model as a source of region features: the cells of a grid."""
 
 import inspect
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from tqdm import tqdm
 from transformers import AutoModel
 from transformers.utils import logging as transformers_logging
 
+from vqaood.datasets.images import read_batches
 from vqaood.downloads import model_file
 from vqaood.errors import UserError, examples, first_line
 from vqaood.files import read_plain
@@ -29,6 +32,7 @@ class GridExtractor:
     def __init__(self, model: str, size: int, grid: int) -> None:
         self.name, self.size, self.grid = model, size, grid
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.batch_size = 128 if self.device.type == "cuda" else 8
         path = model_file(model, "preprocessor_config.json")
         preprocessing = read_plain(path, dict[str, Any])
         if not {"image_mean", "image_std"} <= preprocessing.keys():
@@ -58,6 +62,22 @@ class GridExtractor:
                 f"{self.grid}. Raise --image-size or lower --grid."
             )
         return F.adaptive_avg_pool2d(states, self.grid).flatten(2).mT.cpu().numpy()
+
+    def of_files(self, paths: list[str]) -> np.ndarray:
+        """In float16, as a store would hold them."""
+        if missing := [path for path in paths if not Path(path).is_file()]:
+            raise UserError(f"{len(missing):,} of the {len(paths):,} image files do not exist: {examples(missing)}.")
+        features = []
+        with tqdm(desc="Extracting", total=len(paths), unit=" images", disable=None, delay=5) as progress:
+            for batch in read_batches(Path(), paths, self.size, self.batch_size):
+                pixels = []
+                for image in batch.values():
+                    if isinstance(image, UserError):
+                        raise image
+                    pixels.append(image[0])
+                features.append(self(np.stack(pixels)).astype(np.float16))
+                progress.update(len(batch))
+        return np.concatenate(features)
 
 
 def _load(name: str) -> Any:

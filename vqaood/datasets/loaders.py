@@ -89,12 +89,11 @@ class TrainLoader:
 class TestLoader:
     """Unlabelled batches. The ranks take consecutive runs of the rows, so that none is repeated or padded."""
 
-    def __init__(self, source: BatchSource, ranks: Ranks, batch_size: Count = 512) -> None:
+    BATCH_SIZE = 512
+
+    def __init__(self, source: BatchSource, ranks: Ranks, batch_size: Count = BATCH_SIZE) -> None:
         self.source, self._ranks, self._batch_size = source, ranks, batch_size
 
     def batches(self, splits: list[str]) -> Iterator[Batch]:
         rows = np.array_split(self.source.rows(splits), self._ranks.size)[self._ranks.rank]
-        device_rows = self.source.to_device(rows)
-        for first in range(0, len(rows), self._batch_size):
-            part = slice(first, first + self._batch_size)
-            yield self.source.gather(rows[part], device_rows[part])
+        return self.source.batches(rows, self._batch_size)

@@ -51,6 +51,7 @@ class Description(msgspec.Struct):
     checksums: dict[str, str]
     store_paths: list[str]  # Relative to the folder, then absolute: either may be moved.
     minival_images: list[str] = []  # The COCO images that LXMERT's pre-training left out, if known.
+    image_folder: str | None = None  # Where own data's images were, for figures.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The feature store: one HDF5 file with a row an image, shared by all splits."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ class FeatureStore:
             self.checksum: str = file.attrs["checksum"]
             self.image_ids: list[str] = file["image_ids"].asstr()[:].tolist()
             self.region_counts: np.ndarray = file["region_counts"][:]
+            self.image_sizes: np.ndarray = file["image_sizes"][:]  # Width and height; 0 if unknown.
             self.arrays = {name: self._map(file[name]) for name in REGION_ARRAYS if name in file}
         _, self.regions, self.width = self.arrays["features"].shape
 
@@ -39,10 +41,13 @@ class FeatureStore:
             raise UserError(f"{self.path} was repacked in chunks, so it cannot be mapped. Import it again.")
         return np.memmap(self.path, dataset.dtype, "r", offset, dataset.shape)
 
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {image_key(name): row for row, name in enumerate(self.image_ids)}
+
     def rows_of(self, images: Column) -> np.ndarray:
         """The store's row for each question's image."""
-        index = {image_key(name): row for row, name in enumerate(self.image_ids)}
-        rows = images.map(lambda name: index.get(image_key(name), -1))
+        rows = images.map(lambda name: self._index.get(image_key(name), -1))
         if (rows < 0).any():
             missing = images[rows < 0].names
             raise UserError(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import torch
@@ -18,7 +18,9 @@ from vqaood.errors import first_line
 from vqaood.models.schemes import Update
 from vqaood.models.vqa_model import VQAModel
 from vqaood.registry import Settings
-from vqaood.structures import Batch, Share
+from vqaood.structures import HEADLINE, Batch, Share
+
+Result = TypeVar("Result")
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -105,6 +107,15 @@ class Executor:
         choices = self.graphs.run("predict", self._choose, batch)
         return dict(zip(self._prediction_names, choices, strict=True))
 
+    def top_answers(self, batch: Batch, count: int) -> Tensor:
+        """[B, count, 2]: the best answers' indices and confidences. Ties fall as in `predict`."""
+        return self.graphs.run(("top", count), partial(self._rank, count), batch)
+
+    def infer(self, function: Callable[[Batch], Result], batch: Batch) -> Result:
+        """`function` of a batch, in this run's precision and without gradients."""
+        with torch.no_grad(), self._autocast():
+            return function(self._cast(batch))
+
     def _or_uncompiled(self, work: Callable[[], Tensor]) -> Tensor:
         """`work` must be safe to start again."""
         try:
@@ -142,10 +153,18 @@ class Executor:
         return values.detach()
 
     def _choose(self, batch: Batch) -> Tensor:
-        with torch.no_grad(), self._autocast():
-            scores = self.model.predict(self._cast(batch))
+        scores = self.infer(self.model.predict, batch)
         self._prediction_names = list(scores)
         return torch.stack([rule.argmax(-1) for rule in scores.values()])
+
+    def _rank(self, count: int, batch: Batch) -> Tensor:
+        scores, ranked = self.infer(self.model.predict, batch)[HEADLINE], []
+        confidence = self.model.objective.confidence(scores)
+        for _ in range(count):
+            best = scores.argmax(1, keepdim=True)
+            ranked.append(torch.cat([best.float(), confidence.gather(1, best)], 1))
+            scores = scores.scatter(1, best, -torch.inf)
+        return torch.stack(ranked, 1)
 
     def _autocast(self) -> torch.autocast:
         # Cached casts would outlive a step, and with it the weights that they were made from.

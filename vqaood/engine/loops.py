@@ -62,7 +62,7 @@ class TrainLoop(BaseLoop):
         for index, shares in enumerate(self.dataloader.epoch(self.epoch, start), start):
             runner.call_hook("before_train_iter", batch_idx=index, data_batch=shares)
             for part in parts:
-                part.set_iteration(self.iter)
+                part.set_progress(self.iter / self.max_iters)
             self.rate_factor = runner.schedule(self.iter / len(self.dataloader), self.max_epochs)
             runner.executor.train_step(shares, runner.seed, self.iter, self.rate_factor)
             runner.call_hook("after_train_iter", batch_idx=index, data_batch=shares, outputs=None)

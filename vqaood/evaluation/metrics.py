@@ -1,6 +1,7 @@
 """The benchmarks' metrics, in percent, and the files that their official scorers read."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -26,23 +27,30 @@ class Accuracy:
     def __call__(self, predictions: Column) -> Scores:
         return self.summarize(100 * self.key.score(predictions))
 
-    def summarize(self, points: np.ndarray) -> Scores:
-        scores = {"all": float(points.mean())}
-        by_type = _means(points, self.questions.answer_types)
+    @cached_property
+    def breakdown(self) -> dict[str, np.ndarray]:
+        """The rows behind each score that is a plain mean."""
+        by_type, by_split = _rows_by_name(self.questions.answer_types), _rows_by_name(self.questions.splits)
         order = [name for name in _VQA_ORDER if name in by_type] + sorted(by_type)
-        scores |= {f"{name} (type)" if name in _OWN_NAMES else name: by_type[name] for name in order if name}
-        by_split = _means(points, self.questions.splits)
+        rows = {"all": np.arange(len(self.questions))}
+        rows |= {f"{name} (type)" if name in _OWN_NAMES else name: by_type[name] for name in order if name}
         if {"head", "tail"} <= by_split.keys():
-            head, tail = by_split["head"], by_split["tail"]
-            scores |= {"head": head, "tail": tail}
-            if tail > 0:
-                scores["delta"] = 100 * (head - tail) / tail
+            rows |= {name: by_split[name] for name in ("head", "tail")}
+        return rows
+
+    def summarize(self, points: np.ndarray) -> Scores:
+        scores = {name: float(points[rows].mean()) for name, rows in self.breakdown.items()}
+        if scores.get("tail"):
+            scores["delta"] = 100 * (scores["head"] - scores["tail"]) / scores["tail"]
         return scores
 
     def official_records(self, predictions: Column) -> list[dict[str, int | str]]:
-        id_field, answer_field = self.prediction_fields
-        pairs = zip(self.written_ids(), predictions.values(), strict=True)
-        return [{id_field: name, answer_field: answer} for name, answer in pairs]
+        return self.records(self.written_ids(), predictions.values())
+
+    @classmethod
+    def records(cls, ids: Iterable[int | str], answers: Iterable[str]) -> list[dict[str, int | str]]:
+        id_field, answer_field = cls.prediction_fields
+        return [{id_field: name, answer_field: answer} for name, answer in zip(ids, answers, strict=True)]
 
     def written_ids(self) -> list[int | str]:
         return self.questions.original_ids()
@@ -83,13 +91,8 @@ class CaselessAccuracy(Accuracy):
 
     def __init__(self, questions: Questions) -> None:
         super().__init__(questions, "caseless")
-        main = np.full(len(questions), -1)
-        by_weight = np.argsort(questions.label_weights, kind="stable")
-        main[questions.label_rows[by_weight]] = questions.label_answers.codes[by_weight]
-        types = questions.question_types.codes
-        cells, cell, sizes = np.unique(np.stack([types, main], 1), axis=0, return_inverse=True, return_counts=True)
         # Each type keeps its share of the questions, and splits it evenly among its answers.
-        self._balance = (np.bincount(types) / np.bincount(cells[:, 0]))[types] / sizes[cell]
+        self._balance = 1 / questions.commonness()
 
     def summarize(self, points: np.ndarray) -> Scores:
         return super().summarize(points) | {"balanced": float(np.average(points, weights=self._balance))}
@@ -99,9 +102,9 @@ def scoring_rule(metrics: Iterable[Accuracy]) -> str:
     return " and ".join(sorted({metric.rule for metric in metrics}))
 
 
-def _means(points: np.ndarray, groups: Column) -> Scores:
-    means = np.bincount(groups.codes, points) / np.bincount(groups.codes)
-    return dict(zip(groups.names, means.tolist(), strict=True))
+def _rows_by_name(groups: Column) -> dict[str, np.ndarray]:
+    rows = np.split(np.argsort(groups.codes, kind="stable"), np.bincount(groups.codes).cumsum()[:-1])
+    return dict(zip(groups.names, rows, strict=True))
 
 
 def with_gap(reports: Mapping[str, Scores]) -> dict[str, Scores]:

@@ -1,13 +1,14 @@
 """Tables for the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 
-def text_table(rows: Sequence[Sequence[str]]) -> str:
-    """Labels on the left, and figures aligned right."""
+def text_table(rows: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> str:
+    """Columns are aligned right, apart from those in `left`."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+        "  ".join((text.ljust if n in left else text.rjust)(widths[n]) for n, text in enumerate(row)).rstrip()
+        for row in rows
     )
 
 

@@ -24,8 +24,8 @@ class Part(nn.Module):
     def set_epoch(self, epoch: int) -> None:
         """Fill tensors in place here: a CUDA graph would freeze a Python value."""
 
-    def set_iteration(self, iteration: int) -> None:
-        """The same, before each iteration."""
+    def set_progress(self, done: float) -> None:
+        """The same, before each iteration, with the fraction of the run's iterations that are done."""
 
     def unclipped_parameters(self) -> Iterable[nn.Parameter]:
         """Parameters that gradient clipping neither counts nor scales."""

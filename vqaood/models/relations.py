@@ -54,7 +54,7 @@ class NameRelations(Part):
         self, object_names: str | None = None, attribute_names: str | None = None, encoder: str = BERT
     ) -> None:
         super().__init__()
-        self._given = {"object_names": object_names, "attribute_names": attribute_names}
+        self._given = (object_names, attribute_names)
         self._encoder = encoder
         self.register_buffer("table", torch.empty(0), persistent=False)
 
@@ -63,15 +63,8 @@ class NameRelations(Part):
         return relations_from(self.table[batch.object_ids[:, :, None], batch.attribute_ids[:, None, :]])
 
     def fit(self, data: TrainingData) -> None:
-        lists = []
-        for (name, size), (setting, given) in zip(_NAME_LISTS.items(), self._given.items(), strict=True):
-            path = public_file(name, given, f"model.scheme.relations.{setting}")
-            lists.append([line.strip() for line in read_text(path).rstrip().splitlines()])
-            if len(lists[-1]) != size:
-                raise UserError(
-                    f"{path} has {len(lists[-1]):,} lines ({examples(lists[-1], 2)}), and {name} has {size:,}."
-                )
-        self.table = _cached_table(lists[0], lists[1], self._encoder).to(self.table.device)
+        objects, attributes = detector_names(*self._given)
+        self.table = _cached_table(objects, attributes, self._encoder).to(self.table.device)
 
     def needs(self) -> dict[Need, str]:
         return {
@@ -81,6 +74,17 @@ class NameRelations(Part):
 
     def record(self) -> dict[str, object]:
         return {"relations": "names"}
+
+
+def detector_names(object_names: str | None = None, attribute_names: str | None = None) -> list[list[str]]:
+    """The names of its object classes and of its attributes, fetched unless their files are given."""
+    lists, given = [], {"object_names": object_names, "attribute_names": attribute_names}
+    for (name, size), (setting, file) in zip(_NAME_LISTS.items(), given.items(), strict=True):
+        path = public_file(name, file, f"model.scheme.relations.{setting}")
+        lists.append([line.strip() for line in read_text(path).rstrip().splitlines()])
+        if len(lists[-1]) != size:
+            raise UserError(f"{path} has {len(lists[-1]):,} lines ({examples(lists[-1], 2)}), and {name} has {size:,}.")
+    return lists
 
 
 def name_table(objects: list[str], attributes: list[str], encoder: str) -> Tensor:

@@ -13,6 +13,7 @@ import pybase64
 from vqaood.datasets.prepare.features.tsv import LXMERT_FIELDS
 from vqaood.files import replacing, write_json
 
+DEMO = "synthetic demo"  # The benchmark's name.
 SHAPES = ("ball", "cube", "cone", "ring", "star", "disc")
 COLORS = ("red", "green", "blue", "yellow", "white", "black")
 _REGIONS, _WIDTH, _IMAGE_SIZE, _MOST_COUNTED, _ANNOTATORS = 6, 32, (640, 480), 3, 10

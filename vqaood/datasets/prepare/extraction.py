@@ -1,8 +1,7 @@
 """A folder of images into a feature store."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,10 @@ import numpy as np
 from tqdm import tqdm
 
 from vqaood.datasets.extractor import GridExtractor, default_size
-from vqaood.datasets.images import read_image
+from vqaood.datasets.images import read_batches
 from vqaood.datasets.store import FeatureStore
 from vqaood.datasets.store_writer import BadImage, Regions, store_writer
 from vqaood.errors import UserError, examples
-
-_BATCH_SIZES = {"cuda": 128, "cpu": 8}
-_Image = tuple[np.ndarray, tuple[int, int]]
 
 
 def extract(folder: Path, names: Sequence[str], out: Path, model: str, size: int | None, grid: int) -> FeatureStore:
@@ -41,7 +37,7 @@ def extract(folder: Path, names: Sequence[str], out: Path, model: str, size: int
         writer.keep_only(stamps)
         remaining = [name for name in names if name not in writer]
         with tqdm(desc="Extracting", total=len(names), initial=len(writer), unit=" images", disable=None) as progress:
-            for batch in _batches(folder, remaining, size, _BATCH_SIZES[extractor.device.type]):
+            for batch in read_batches(folder, remaining, size, extractor.batch_size):
                 faults += [str(image) for image in batch.values() if isinstance(image, UserError)]
                 images = {name: image for name, image in batch.items() if not isinstance(image, UserError)}
                 features: Any = extractor(np.stack([pixels for pixels, _ in images.values()])) if images else []
@@ -66,20 +62,3 @@ def _stamp(path: Path) -> tuple[str, int, int]:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
-
-
-def _batches(folder: Path, names: list[str], size: int, batch_size: int) -> Iterator[dict[str, _Image | UserError]]:
-    """Threads decode the next batch while the model works on this one."""
-
-    def read(name: str) -> _Image | UserError:
-        try:
-            return read_image(folder / name, size)
-        except UserError as fault:
-            return fault
-
-    with ThreadPoolExecutor() as pool:
-        ahead = pool.map(read, names[:batch_size])
-        for start in range(0, len(names), batch_size):
-            end = start + batch_size
-            current, ahead = ahead, pool.map(read, names[end : end + batch_size])
-            yield dict(zip(names[start:end], current, strict=True))

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from vqaood.answers import caseless
-from vqaood.datasets.prepare.table_files import Row, WholeNumber, column_name, read_table
+from vqaood.datasets.prepare.table_files import KEY_COLUMN, Row, WholeNumber, column_name, read_table
 from vqaood.errors import UserError, suggestion
 from vqaood.questions import Question
 
 FIELDS = ("image", "question", "answer", "answers", "id", "question_type", "answer_type")
+ID_COLUMNS = ("question_id", KEY_COLUMN, "id")
 # With fewer references, leaving one out can never earn full marks, so each is simply accepted.
 LEAST_PANEL = 4
 _OPENING_WORDS, _COMMON_OPENING = 2, 100
@@ -36,14 +37,14 @@ def read_own(path: Path, name: str, columns: Mapping[str, str]) -> list[Question
         return [own[field] for field in dict.fromkeys(required) if own[field] not in names]
 
     rows = read_table(path, lacking)
-    if "id" not in columns and "question_id" in rows[0].values:
-        own["id"] = "question_id"
+    if "id" not in columns:
+        own["id"] = next((name for name in ID_COLUMNS if name in rows[0].values), "id")
     return [_question(row, own, f"{name}-{number}") for number, row in enumerate(rows, 1)]
 
 
 def _question(row: Row, own: Mapping[str, str], default_id: str) -> Question:
     values = {field: row.values.get(column) for field, column in own.items()}
-    texts = {field: _text(value, row, field) for field, value in values.items() if field != "answers"}
+    texts = {field: field_text(value, row, field) for field, value in values.items() if field != "answers"}
     references = [caseless(answer) for answer in _listed(values.get("answers"), row) or [texts.get("answer", "")]]
     votes = Counter(filter(None, references))
     for field, present in (("image", texts["image"]), ("question", texts["question"]), ("answer", votes)):
@@ -52,7 +53,7 @@ def _question(row: Row, own: Mapping[str, str], default_id: str) -> Question:
     is_panel = votes.total() >= LEAST_PANEL
     return Question(
         id=int(values["id"]) if isinstance(values["id"], WholeNumber) else texts["id"] or default_id,
-        image=posixpath.normpath(texts["image"].replace("\\", "/")),
+        image=image_name(texts["image"]),
         text=texts["question"],
         labels={answer: count if is_panel else 1 for answer, count in votes.items()},
         annotators=votes.total() if is_panel else 1,
@@ -62,7 +63,11 @@ def _question(row: Row, own: Mapping[str, str], default_id: str) -> Question:
     )
 
 
-def _text(value: Any, row: Row, field: str) -> str:
+def image_name(text: str) -> str:
+    return posixpath.normpath(text.replace("\\", "/"))
+
+
+def field_text(value: Any, row: Row, field: str) -> str:
     if isinstance(value, list | dict):
         advice = " Put several answers in a column named answers." if field == "answer" else ""
         raise UserError(f"{row.place}: its {field} is a list or an object, not text.{advice}")
@@ -91,7 +96,7 @@ def _listed(value: Any, row: Row) -> list[str]:
                 "If each question has one answer, use --columns answer=answers."
             )
     items = value if isinstance(value, list) else []
-    return [_text(item.get("answer") if isinstance(item, dict) else item, row, "answers") for item in items]
+    return [field_text(item.get("answer") if isinstance(item, dict) else item, row, "answers") for item in items]
 
 
 def derive_question_types(questions: Sequence[Question], training: Sequence[Question]) -> int:

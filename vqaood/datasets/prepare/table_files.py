@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from vqaood.errors import UserError, examples
 from vqaood.files import read_text
 
+KEY_COLUMN = "(key)"  # Holds the id of a record that came under its id, as GQA's do.
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20  # Rows; titles and notes may come first.
 
@@ -70,9 +71,11 @@ def _json_rows(text: str, path: Path) -> Iterator[Row]:
 
 
 def _records(top: Any) -> list[Any]:
-    """A list of records, which may be the one list in an object such as {"data": [...]}."""
+    """A list of records, which may be the one list in an object such as {"data": [...]}; or records by id."""
     if not isinstance(top, dict):
         return top if isinstance(top, list) else [top]
+    if top and all(isinstance(value, dict) for value in top.values()):
+        return [{KEY_COLUMN: name} | record for name, record in top.items()]
     lists = [value for name, value in top.items() if isinstance(value, list) and name != "answers"]
     return lists[0] if len(lists) == 1 else [top]
 

@@ -42,3 +42,6 @@ class AdaVQA(Objective):
         assert batch.target is not None
         margins = 1 - self.frequencies(batch.question_type)
         return {"answer": cross_entropy(logits - self.scale * margins, batch.target)}
+
+    def confidence(self, scores: Tensor) -> Tensor:
+        return scores.softmax(1)

@@ -34,5 +34,9 @@ class Objective(Part):
         """
         return {HEADLINE: self.logits(encoded)}
 
+    def confidence(self, scores: Tensor) -> Tensor:
+        """The headline scores, from 0 to 1. Under BCE, each is the credit that its answer should earn."""
+        return scores.sigmoid()
+
     def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
         return [(self, "logits"), (self, "loss")]

@@ -59,6 +59,9 @@ class CFVQA(Objective):
         total = self.fuse(self.logits(encoded), question, image)
         return {HEADLINE: total - self.fuse(self.unseen, question, self.unseen), "total_effect": total}
 
+    def confidence(self, scores: Tensor) -> Tensor:
+        return scores.softmax(1)
+
 
 def drawn_label(batch: Batch) -> Tensor:
     """One-hot [B, answers], drawn in proportion to the votes. All 0 for a question with no listed answer."""

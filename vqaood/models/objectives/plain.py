@@ -1,6 +1,7 @@
 from torch import Tensor
 
 from vqaood.models.backbones import Backbone
+from vqaood.models.losses import CrossEntropyLoss
 from vqaood.models.objectives.base import Objective
 from vqaood.registry import LOSSES, OBJECTIVES, Settings
 from vqaood.structures import Batch, DataSpec, Encoded, Losses
@@ -16,3 +17,6 @@ class PlainObjective(Objective):
 
     def loss(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
         return {"answer": self.answer_loss(logits, batch.target)}
+
+    def confidence(self, scores: Tensor) -> Tensor:
+        return scores.softmax(1) if isinstance(self.answer_loss, CrossEntropyLoss) else scores.sigmoid()

@@ -110,3 +110,6 @@ class RMLVQA(Objective):
         curve = {f"alpha={alpha}": by_bias.lerp(by_margin, alpha) for alpha in _CURVE_ALPHAS}
         headline = by_bias.lerp(by_margin, self.alpha) if self.ensemble else cosine
         return {HEADLINE: headline, "margin_head": cosine, "bias_head": logits, **curve}
+
+    def confidence(self, scores: Tensor) -> Tensor:
+        return scores.clamp_min(0) if self.ensemble and self.bias_injection else (self.scale * scores).softmax(1)

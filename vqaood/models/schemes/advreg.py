@@ -10,7 +10,7 @@ from vqaood.models.layers import mlp
 from vqaood.models.losses import bce
 from vqaood.models.objectives import Objective
 from vqaood.models.schemes.base import MAIN_OPTIMIZER, PLAIN_UPDATE, Scheme, Update
-from vqaood.registry import SCHEMES, Count, NonNegative, Positive, Whole
+from vqaood.registry import SCHEMES, Count, Fraction, NonNegative, Positive
 from vqaood.structures import Batch, DataSpec, Losses
 
 _ADVERSARY = "adversary"
@@ -20,8 +20,8 @@ _ADVERSARY = "adversary"
 class AdvReg(Scheme):
     """After the plain update, a second optimiser trains an adversary to answer from the question alone.
 
-    The question encoder gets its gradient times −λ. λ is 0 for `delay` iterations, then rises to `reversal`
-    over `ramp` more. One optimiser for both updates would push far less, since Adamax ignores a loss's scale.
+    The question encoder gets its gradient times −λ. λ is 0 for the fraction `delay` of the run, then rises to
+    `reversal` over `ramp` more. One optimiser for both would push far less, since Adamax ignores a loss's scale.
     """
 
     needs_images = True
@@ -33,18 +33,18 @@ class AdvReg(Scheme):
         spec: DataSpec,
         weight: Positive = 0.005,
         reversal: NonNegative = 1.0,
-        delay: Whole = 0,
-        ramp: Whole = 0,
+        delay: Fraction = 0.0,
+        ramp: Fraction = 0.0,
         adversary_width: Count = 512,
     ) -> None:
         super().__init__(backbone, spec)
         self.weight, self.reversal, self.delay, self.ramp = weight, reversal, delay, ramp
         self.adversary = mlp(backbone.question_width, adversary_width, len(spec.answers))
         self.register_buffer("strength", torch.zeros(()), persistent=False)
-        self.set_iteration(0)
+        self.set_progress(0)
 
-    def set_iteration(self, iteration: int) -> None:
-        since = iteration - self.delay
+    def set_progress(self, done: float) -> None:
+        since = done - self.delay
         self.strength.fill_(self.reversal * (0 if since < 0 else 1 if since >= self.ramp else since / self.ramp))
 
     def updates(self) -> list[Update]:

@@ -1,0 +1,3 @@
+_base_ = "../baseline/lxmert_demo.py"
+
+model = dict(scheme=dict(type="VILLA"))

@@ -1,0 +1,40 @@
+"""Ask a checkpoint one question, or a file of them. No prepared data is needed."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from vqaood.apis.arguments import add_cfg_options, add_columns, parse_cfg_options, positive
+from vqaood.errors import errors_reported
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("checkpoint", type=Path)
+    asked = parser.add_mutually_exclusive_group(required=True)
+    asked.add_argument("--question", metavar="TEXT", help="with --image")
+    asked.add_argument("--questions", type=Path, metavar="FILE", help="CSV, JSON or JSON Lines with image and question")
+    parser.add_argument("--image", metavar="FILE_OR_ID", help="a file, or an id in --features")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--features", type=Path, metavar="STORE", help="take images from this store, by id")
+    source.add_argument("--images", type=Path, metavar="DIR", help="where image paths start (default: beside FILE)")
+    add_columns(parser, "image, question or id")
+    parser.add_argument("--top", type=positive, default=5, metavar="K", help="answers a question (default: 5)")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="a new .csv or .json file, in place of printing")
+    add_cfg_options(parser)
+    args = parser.parse_args()
+    if (args.question is None) != (args.image is None):
+        parser.error("--question and --image go together")
+    with errors_reported():
+        from vqaood.apis.predict import predict
+
+        questions = args.questions or (args.image, args.question)
+        options = {"features": args.features, "images": args.images, "top": args.top, "out": args.out}
+        print(
+            predict(
+                args.checkpoint, questions, columns=dict(args.columns), overrides=parse_cfg_options(args), **options
+            )
+        )
+
+
+if __name__ == "__main__":
+    main()

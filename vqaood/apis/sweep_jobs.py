@@ -1,0 +1,155 @@
+"""Running a sweep's jobs over the GPUs at hand."""
+
+import fcntl
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from threading import Event, Lock
+from typing import Any
+
+import psutil
+import torch
+
+from vqaood.apis import build
+from vqaood.apis.results import RESULTS_NAME, read_results
+from vqaood.apis.sweep_plan import Job
+from vqaood.datasets.dataset import VQADataset
+from vqaood.errors import UserError
+from vqaood.models.vqa_model import VQAModel
+from vqaood.recipe import described_changes, recipe
+from vqaood.structures import DataSpec
+
+LOG_NAME = "sweep.log"
+
+
+def unfinished(jobs: Sequence[Job], dataset: VQADataset | None) -> list[Job]:
+    """Checks every job's settings first, and that each finished run is the one that the sweep asks for."""
+    datasets: dict[str, VQADataset] = {}
+    for job in jobs:
+        data = dataset
+        if job.config is not None:
+            _check_settings(job, job.config)
+            if dataset is not None:
+                key = json.dumps(job.config["dataset"], sort_keys=True)
+                data = datasets[key] = datasets.get(key) or build.build_dataset(job.config)
+                job.config["evaluator"].setdefault("type", data.description.metric)
+        if _is_finished(job) and data is not None:
+            _check_same(job, data)
+    return [job for job in jobs if not _is_finished(job)]
+
+
+def _check_settings(job: Job, config: dict[str, Any]) -> None:
+    try:
+        build.check_config(config)
+        with torch.device("meta"):
+            VQAModel(DataSpec(["a", "b"], ["a", "b"], 0, 2, 2), **config["model"])
+    except UserError as error:
+        raise UserError(f"{job.row.label}: {error}") from error
+
+
+def _check_same(job: Job, dataset: VQADataset) -> None:
+    results, identity = read_results(job.work_dir / RESULTS_NAME), dataset.identity()
+    saved, wanted = ({key: each.get(key) for key in ("protocol", "splits", "features")} for each in (results, identity))
+    if job.config is not None:
+        saved, wanted = saved | recipe(results.get("config", {})), wanted | recipe(job.config)
+    if changes := described_changes(saved, wanted):
+        raise UserError(f"{job.work_dir} holds another run: {'; '.join(changes[:3])}. Choose another --work-dir.")
+
+
+def _is_finished(job: Job) -> bool:
+    return (job.work_dir / RESULTS_NAME).is_file()
+
+
+def slots(gpus: Sequence[str] | None, at_once: int | None) -> list[dict[str, str]]:
+    """An environment for each run that may go at one time: by default one a GPU, or one in all."""
+    if gpus is None:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        gpus = (visible.split(",") if visible else list(map(str, range(64))))[: torch.cuda.device_count()]
+    count = at_once or len(gpus) or 1
+    cores = len(psutil.Process().cpu_affinity()) if psutil.LINUX else os.cpu_count() or 1
+    shared = {"OMP_NUM_THREADS": str(max(1, cores // count))} if count > 1 else {}
+    own = [{"CUDA_VISIBLE_DEVICES": gpus[slot % len(gpus)]} if gpus else {} for slot in range(count)]
+    return [shared | dict(os.environ) | device for device in own]
+
+
+class Scheduler:
+    """Each job is a process. Ctrl-C and SIGTERM reach those that are running, which save and stop."""
+
+    def __init__(self, environments: Sequence[dict[str, str]], say: Callable[[str], None] = print) -> None:
+        self._free: SimpleQueue[dict[str, str]] = SimpleQueue()
+        for environment in environments:
+            self._free.put(environment)
+        self._size, self._say = len(environments), say
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._stopping, self._starting = Event(), Lock()
+
+    def run(self, jobs: Sequence[Job]) -> list[Job]:
+        """Returns those that failed."""
+        earlier = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+        with ThreadPoolExecutor(self._size) as pool:
+            try:
+                for retests in (False, True):
+                    list(pool.map(self._attempt, [job for job in jobs if (job.needs is not None) == retests]))
+            finally:
+                signal.signal(signal.SIGTERM, earlier)
+                with self._starting:
+                    self._stopping.set()
+                    for process in list(self._running):
+                        process.terminate()
+        return [job for job in jobs if not _is_finished(job)]
+
+    def _attempt(self, job: Job) -> None:
+        if job.needs is not None and not job.needs.is_file():
+            self._say(f"failed    {job.name}: the run that it retests did not finish")
+            return
+        environment, start = self._free.get(), time.monotonic()
+        try:
+            self._run(job, environment)
+            cause = "" if _is_finished(job) else _last_line(job)
+        except OSError as error:
+            cause = str(error)
+        finally:
+            self._free.put(environment)
+        if not cause:
+            self._say(f"finished  {job.name} ({time.monotonic() - start:,.0f} s)")
+        elif not self._stopping.is_set():
+            self._say(f"failed    {job.name}: {cause} (see {job.work_dir / LOG_NAME})")
+
+    def _run(self, job: Job, environment: dict[str, str]) -> None:
+        job.work_dir.mkdir(parents=True, exist_ok=True)
+        with (job.work_dir / LOG_NAME).open("ab") as log:
+            # The job inherits this lock with its log. So one that outlived a killed sweep is waited for.
+            while not _try_to_lock(log.fileno()):
+                if self._stopping.wait(1):
+                    return
+            with self._starting:
+                if self._stopping.is_set() or _is_finished(job):
+                    return
+                self._say(f"started   {job.name}")
+                process = subprocess.Popen(
+                    job.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment
+                )
+                self._running.add(process)
+            process.wait()
+            self._running.discard(process)
+            if process.returncode < 0:
+                log.write(f"\nkilled by {signal.Signals(-process.returncode).name}\n".encode())
+
+
+def _try_to_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _last_line(job: Job) -> str:
+    text = (job.work_dir / LOG_NAME).read_text(errors="replace")
+    return text.rstrip().rpartition("\n")[2].removeprefix("error: ") or "it wrote no results"

@@ -1,0 +1,1 @@
+"""From results files to tables and a page. It needs no model."""
