@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from tests.helpers import run_tool, save_vision_model, write_lines, write_pictures
 from vqaood.apis.prepare import prepare_demo
 from vqaood.engine.distributed import World
 
@@ -28,3 +29,16 @@ def demo_root(tmp_path_factory):
     root = tmp_path_factory.mktemp("demo")
     prepare_demo(root, train_scenes=100, test_scenes=44)
     return root
+
+
+@pytest.fixture(scope="session")
+def own(tmp_path_factory):
+    """Plain coloured pictures and one unsplit CSV, prepared by the tool into data/."""
+    folder = tmp_path_factory.mktemp("own")
+    rows = write_pictures(folder, range(150))
+    table = write_lines(folder / "all.csv", ["Photo;Question;Answer", *map(";".join, rows)])
+    questions = ["--train", table, "--split", "changing-priors", "--columns", "image=photo"]
+    images = ["--images", folder, "--extractor", save_vision_model(folder / "model", "dinov2"), "--grid", 2]
+    printed = run_tool("prepare_data.py", "custom", *questions, *images, "--out", folder / "data").stdout
+    assert "derived from the opening words" in printed
+    return folder

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 
 from vqaood.apis.config import load_config
 from vqaood.engine.checkpoints import Checkpoint
@@ -120,6 +121,15 @@ def tsv_line(image_id, arrays, layout="lxmert"):
 def write_lines(path, lines, end="\n"):
     path.write_bytes("".join(line + end for line in lines).encode())
     return path
+
+
+def write_pictures(folder, numbers):
+    """Red, green and blue in turn. Returns an image, a question and its answer for each."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in numbers:
+        pixels = np.random.default_rng(number).integers(60, size=(16, 16, 3)) + 190 * np.eye(3, dtype=int)[number % 3]
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{number}.png")
+    return [(f"{number}.png", "What colour is it?", ("Red", "Green", "Blue")[number % 3]) for number in numbers]
 
 
 def save_vision_model(folder, kind):

@@ -11,14 +11,10 @@ from tests.apis import probes  # noqa: F401
 from tests.helpers import ROOT, SPEC, read_json, short_config, tool_environment, weights_of
 from vqaood import registry
 from vqaood.apis import test as testing
-from vqaood.apis.build import check_config
-from vqaood.apis.config import load_config
 from vqaood.apis.prepare import prepare_demo
 from vqaood.apis.train import train
 from vqaood.errors import UserError
 from vqaood.models.vqa_model import VQAModel
-
-CONFIGS = sorted(path for path in (ROOT / "configs").glob("[a-z]*/*.py") if path.parent.name != "sweeps")
 
 
 def config_for(pairing, data_root, work_dir, **overrides):
@@ -68,16 +64,6 @@ def test_pairings_that_make_no_sense_are_refused():
             VQAModel(SPEC, **methods.model_settings(*pairing))
 
 
-def test_every_shipped_config_builds():
-    assert len(CONFIGS) > 45
-    for path in CONFIGS:
-        config = load_config(path)
-        check_config(config)
-        with torch.device("meta"):
-            model = VQAModel(SPEC, **config["model"])
-        assert model.scheme.required_hook in [None, *(hook["type"] for hook in config["custom_hooks"])], path
-
-
 def test_all_parts_train_on_two_ranks(demo_root, tmp_path):
     """One launch for all, since starting the ranks takes longer than the runs."""
     command = ["bash", ROOT / "tools/torchrun.sh", "2", "-m", __name__, demo_root, tmp_path]
@@ -105,12 +91,12 @@ def whole_demo(tmp_path_factory):
 
 
 @pytest.mark.grid
-@pytest.mark.parametrize(
-    "path", [path for path in CONFIGS if path.name == "updn_custom.py"], ids=lambda path: path.parent.name
-)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*/updn_custom.py")), ids=lambda path: path.parent.name)
 def test_own_data_configs_learn_the_built_in_data(path, whole_demo, tmp_path):
     """Guessing among the answers of a question's type scores about 30."""
-    results = train(short_config(whole_demo, tmp_path, path, {"train_cfg.max_epochs": 2, "dataset.protocol": "xggm"}))
+    # These three begin by answering against the prior, so they need all their epochs. The rest need two.
+    shortened = {} if path.parent.name in ("adavqa", "lmh", "rmlvqa") else {"train_cfg.max_epochs": 2}
+    results = train(short_config(whole_demo, tmp_path, path, shortened))
     assert results["metrics"]["id/all"] > 50
 
 

@@ -1,53 +1,15 @@
-import numpy as np
 import pytest
-from PIL import Image
 
-from tests.helpers import ROOT, read_json, run_tool, save_vision_model, short_config, write_json, write_lines
+from tests.helpers import ROOT, read_json, short_config, write_json, write_lines
 from vqaood.apis import test as testing
 from vqaood.apis.evaluate import evaluate_prepared
 from vqaood.apis.prepare import prepare_custom
 from vqaood.apis.train import train
 from vqaood.errors import UserError
 
-COLORS = ("red", "green", "blue")
 SMALL = {"model.backbone.width": 24, "train_cfg.max_epochs": 1, "train_dataloader.batch_size": 16}
 SMALL_LXMERT = SMALL | {"model.backbone.pretrained": None, "tokenizer.vocabulary": None}
 SMALL_LXMERT |= {f"model.backbone.{kind}_layers": 1 for kind in ("language", "object", "cross")}
-
-
-@pytest.fixture(scope="module")
-def own(tmp_path_factory):
-    """Plain coloured pictures and one unsplit CSV, prepared by the tool."""
-    folder, rng = tmp_path_factory.mktemp("own"), np.random.default_rng(0)
-    lines = ["Photo;Question;Answer"]
-    for number in range(150):
-        pixels = rng.integers(60, size=(16, 16, 3)) + 190 * np.eye(3, dtype=int)[number % 3]
-        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{number}.png")
-        lines.append(f"{number}.png;What colour is it?;{COLORS[number % 3].title()}")
-    model = save_vision_model(folder / "model", "dinov2")
-    options = [
-        "--train",
-        write_lines(folder / "all.csv", lines),
-        "--split",
-        "changing-priors",
-        "--columns",
-        "image=photo",
-    ]
-    printed = run_tool(
-        "prepare_data.py",
-        "custom",
-        *options,
-        "--images",
-        folder,
-        "--extractor",
-        model,
-        "--grid",
-        2,
-        "--out",
-        folder / "data",
-    ).stdout
-    assert "derived from the opening words" in printed
-    return folder
 
 
 def test_rmlvqa_learns_from_images_and_reports_both_heads_and_the_curve(own, tmp_path):

@@ -30,7 +30,7 @@ from vqaood.errors import UserError
 from vqaood.models.vqa_model import VQAModel
 from vqaood.structures import DataSpec
 
-CONFIGS = sorted(path for path in (ROOT / "configs").glob("*/*.py") if path.parent.name != "_base_")
+CONFIGS = sorted(path for path in (ROOT / "configs").glob("*/*.py") if path.parent.name not in ("_base_", "sweeps"))
 DEMO = "configs/xggm/lxmert_demo.py"
 UPDN_RUN = {
     "model.backbone.width": 16,

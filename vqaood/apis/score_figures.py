@@ -95,7 +95,7 @@ def _shared_name(methods: list[Method]) -> str:
 
 
 def tail_sizes(comparison: Comparison, evidence: Evidence) -> Drawn | None:
-    if "tail" not in evidence.accuracy.breakdown or len(evidence.questions.question_types.names) < 2:
+    if "tail" not in evidence.accuracy.breakdown or evidence.questions.question_types.names == [""]:
         return None
     commonness = evidence.questions.commonness()
     tails = {int(mask.sum()): mask for factor in _TAIL_FACTORS if (mask := commonness < factor).sum() >= _LEAST_TAIL}

@@ -52,7 +52,7 @@ class Row(msgspec.Struct, forbid_unknown_fields=True):
 
 class Sweep(msgspec.Struct, forbid_unknown_fields=True):
     rows: list[Row]
-    seeds: list[int] = [0, 1, 2]
+    seeds: Sequence[int] = (0, 1, 2)
     data: str = "vqacp"  # Without --data-root, the folder under data/.
     protocol: str | None = None  # Where the data has it; otherwise the data's first.
     options: dict[str, Any] = {}
