@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,9 @@ class Baseline:
         self.model = VQAModel(spec, **config["model"])
         for part in self.model.parts():
             part.fit(TrainingData(self.questions, spec.answers))
+        for module in self.model.modules():
+            if isinstance(module, nn.Dropout):
+                module.forward = partial(nn.Dropout.forward, module)  # type: ignore[method-assign]
         self.model.to(device)
         self.batch_size = config["train_dataloader"]["batch_size"]
         self.clip_norm = config["optim_wrapper"].get("clip_norm")

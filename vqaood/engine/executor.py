@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor
 from vqaood.engine.compiling import LEAST_ITERATIONS, CompiledLayers
 from vqaood.engine.distributed import World
 from vqaood.engine.graphs import CudaRecorder, Graphs
-from vqaood.engine.optimizers import FlatOptimizer, build_optimizers
+from vqaood.engine.optimizers import FlatOptimizer, build_optimizers, product_weights
 from vqaood.engine.readings import GRAD_NORM, Readings
 from vqaood.errors import first_line
 from vqaood.models.schemes import Update
@@ -73,6 +73,14 @@ class Executor:
             if tensor.dtype != torch.float32
         }
 
+    @torch.no_grad()
+    def refresh_weights(self) -> None:
+        """Bring the low-precision copies up to date with the model, which may have been loaded since."""
+        for name, weight in product_weights(self.model).items() if self.dtype != torch.float32 else ():
+            if name not in self._working:
+                self._working[name] = torch.empty_like(weight, dtype=self.dtype)
+            self._working[name].copy_(weight)
+
     def share_statistics(self) -> None:
         """Each rank's BatchNorm has seen its own questions. All predict with rank 0's, which checkpoints hold."""
         for module in self.model.modules():
@@ -113,8 +121,10 @@ class Executor:
 
     def infer(self, function: Callable[[Batch], Result], batch: Batch) -> Result:
         """`function` of a batch, in this run's precision and without gradients."""
-        with torch.no_grad(), self._autocast():
-            return function(self._cast(batch))
+        if not self._working:
+            self.refresh_weights()
+        with torch.no_grad():
+            return self._call(batch, function)
 
     def _or_uncompiled(self, work: Callable[[], Tensor]) -> Tensor:
         """`work` must be safe to start again."""
@@ -139,10 +149,7 @@ class Executor:
         return sum(losses[1:], losses[0])
 
     def _backward(self, update: Update, weight: float, accumulate: bool, batch: Batch) -> Tensor:
-        with self._autocast():
-            losses = torch.func.functional_call(
-                self.model, self._working, (self._cast(batch), update), tie_weights=False
-            )
+        losses = self._call(batch, update)
         self._loss_names[update.name] = list(losses)
         values = torch.stack([loss.float() for loss in losses.values()]) * weight
         segments = self.optimizers[update.optimizer].segments
@@ -166,13 +173,12 @@ class Executor:
             scores = scores.scatter(1, best, -torch.inf)
         return torch.stack(ranked, 1)
 
-    def _autocast(self) -> torch.autocast:
-        # Cached casts would outlive a step, and with it the weights that they were made from.
-        return torch.autocast(self.world.device.type, torch.bfloat16, self.dtype != torch.float32, cache_enabled=False)
-
-    def _cast(self, batch: Batch) -> Batch:
-        return batch._replace(
+    def _call(self, batch: Batch, work: Update | Callable[[Batch], Any]) -> Any:
+        batch = batch._replace(
             features=batch.features.to(self.dtype),
             token_budget=batch.token_budget if self.fast else None,
             free_shapes=self.free_shapes,
         )
+        # Cached casts would outlive a step, and with it the weights that they were made from.
+        with torch.autocast(self.world.device.type, torch.bfloat16, self.dtype != torch.float32, cache_enabled=False):
+            return torch.func.functional_call(self.model, self._working, (batch, work), tie_weights=False)

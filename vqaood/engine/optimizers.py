@@ -92,6 +92,12 @@ def _squared_norm(flat: Tensor) -> Tensor:
     return torch.linalg.vector_norm(rows, dim=1).square().sum()
 
 
+def product_weights(model: nn.Module) -> dict[str, nn.Parameter]:
+    """The parameters that autocast would round anyway, so that a low-precision copy can be kept."""
+    layers = ((name, module) for name, module in model.named_modules() if isinstance(module, nn.Linear))
+    return {key: weight for name, layer in layers for key, weight in layer.named_parameters(name)}
+
+
 def build_optimizers(
     model: VQAModel,
     dtype: torch.dtype,
@@ -107,13 +113,13 @@ def build_optimizers(
             raise UserError(f"optim_wrapper.lr_mult names {prefix!r}, which is no part of the model.")
     owned = {name: set(members) for name, members in model.scheme.optimized(model.backbone, model.objective).items()}
     unclipped = {parameter for part in model.parts() for parameter in part.unclipped_parameters()}
-    in_products = {p for module in model.modules() if isinstance(module, nn.Linear) for p in module.parameters()}
+    in_products = product_weights(model)
 
     groups: dict[Any, dict[str, nn.Parameter]] = {}
     for name, parameter in named.items():
         owners = tuple(owner for owner, members in owned.items() if parameter in members)
         prefix = max((prefix for prefix in lr_mult if _is_under(name, prefix)), key=len, default="")
-        low_precision = dtype if dtype != torch.float32 and parameter in in_products else None
+        low_precision = dtype if dtype != torch.float32 and name in in_products else None
         key = (owners, lr_mult.get(prefix, 1.0), parameter not in unclipped, low_precision)
         groups.setdefault(key, {})[name] = parameter
     segments = [(key[0], Segment(members, *key[1:])) for key, members in groups.items() if key[0]]

@@ -81,6 +81,7 @@ class VQARunner(Runner):
             self.call_hook("after_val_epoch", metrics=self._val_loop.run(headline_only=True).scores[HEADLINE])
 
     def test(self) -> dict[str, Evaluation]:
+        self.executor.refresh_weights()
         return {name: self._evaluation_loop(splits).run() for name, splits in self.dataset.protocol.reports.items()}
 
     def checkpoint(self, with_optimizers: bool) -> Checkpoint:

@@ -1,5 +1,8 @@
 """One model, three slots."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -9,7 +12,7 @@ from vqaood.models.objectives import Objective
 from vqaood.models.part import Part
 from vqaood.models.schemes import Scheme, Update
 from vqaood.registry import BACKBONES, OBJECTIVES, SCHEMES, Settings
-from vqaood.structures import Batch, DataSpec, Losses
+from vqaood.structures import Batch, DataSpec
 
 
 class VQAModel(nn.Module):
@@ -37,8 +40,9 @@ class VQAModel(nn.Module):
                 )
         self.scheme.check(self.objective)
 
-    def forward(self, batch: Batch, update: Update) -> Losses:
-        return update.losses(self.backbone, self.objective, batch)
+    def forward(self, batch: Batch, work: Update | Callable[[Batch], Any]) -> Any:
+        """An update's losses, or any other function of a batch: the executor lends its weights for this call."""
+        return work.losses(self.backbone, self.objective, batch) if isinstance(work, Update) else work(batch)
 
     def predict(self, batch: Batch) -> dict[str, Tensor]:
         batch = batch.unlabelled()

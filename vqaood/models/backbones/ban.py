@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from vqaood.models.backbones.counter import Counter
 from vqaood.models.backbones.recurrent import GRUBackbone, all_states
+from vqaood.models.dropout import Dropout
 from vqaood.models.heads import UpDnClassifier
 from vqaood.models.layers import WeightNormLinear, fully_connected
 from vqaood.registry import BACKBONES, Count
@@ -16,7 +17,7 @@ _DROPOUT, _HEAVY_DROPOUT, _ATTENTION_RANK = 0.2, 0.5, 3
 
 
 def _projection(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Dropout(_DROPOUT), *fully_connected(inputs, outputs))
+    return nn.Sequential(Dropout(_DROPOUT), *fully_connected(inputs, outputs))
 
 
 class _BilinearAttention(nn.Module):
@@ -25,7 +26,7 @@ class _BilinearAttention(nn.Module):
     def __init__(self, feature_width: int, width: int, glimpses: int) -> None:
         super().__init__()
         inner = _ATTENTION_RANK * width
-        self.regions = nn.Sequential(*_projection(feature_width, inner), nn.Dropout(_HEAVY_DROPOUT))
+        self.regions = nn.Sequential(*_projection(feature_width, inner), Dropout(_HEAVY_DROPOUT))
         self.words, self.glimpses = _projection(width, inner), WeightNormLinear(inner, glimpses)
         with torch.no_grad():
             self.glimpses.weight_g.copy_(self.glimpses.weight_v.normal_().norm())
@@ -42,7 +43,7 @@ class _Glimpse(nn.Module):
     def __init__(self, feature_width: int, width: int, counts: int) -> None:
         super().__init__()
         self.regions, self.words = _projection(feature_width, width), _projection(width, width)
-        self.out = nn.Sequential(nn.Dropout(_DROPOUT), WeightNormLinear(width, width))
+        self.out = nn.Sequential(Dropout(_DROPOUT), WeightNormLinear(width, width))
         self.count = fully_connected(counts, width) if counts else None
 
     def forward(

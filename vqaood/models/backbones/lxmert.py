@@ -11,6 +11,7 @@ from vqaood.models.backbones.base import Backbone
 from vqaood.models.backbones.lxmert_layers import CrossLayer, SelfLayer
 from vqaood.models.backbones.lxmert_weights import load_published
 from vqaood.models.backbones.transformer import Layout, bert_norm
+from vqaood.models.dropout import Dropout
 from vqaood.models.heads import LXMERTClassifier
 from vqaood.models.layers import init_like_bert
 from vqaood.registry import BACKBONES, Count, Fraction
@@ -52,7 +53,7 @@ class LXMERT(Backbone):
         self.embedding_norm = bert_norm(width)
         self.feature_input = nn.Sequential(nn.Linear(spec.feature_width, width), bert_norm(width))
         self.box_input = nn.Sequential(nn.Linear(4, width), bert_norm(width))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
         sizes = (width, heads, feed_forward or 4 * width, dropout)
         self.language_layers = nn.ModuleList(SelfLayer(*sizes) for _ in range(language_layers))

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from vqaood.errors import UserError
 from vqaood.models.backbones.recurrent import RecurrentBackbone, all_states
 from vqaood.models.backbones.transformer import Attention, FeedForward, Layout
+from vqaood.models.dropout import Dropout
 from vqaood.models.layers import softmax_over
 from vqaood.registry import BACKBONES, Count, Fraction
 from vqaood.structures import Batch, DataSpec, Encoded
@@ -33,7 +34,7 @@ class _Layer(nn.Module):
         super().__init__()
         self.attention = Attention(width, heads, dropout, _Norm)
         self.guided = Attention(width, heads, dropout, _Norm) if guided else None
-        activation = nn.Sequential(nn.ReLU(inplace=True), nn.Dropout(dropout))
+        activation = nn.Sequential(nn.ReLU(inplace=True), Dropout(dropout))
         self.feed_forward = FeedForward(width, 4 * width, dropout, _Norm, activation)
 
     def forward(self, rows: Tensor, layout: Layout, words: Tensor, text: Layout) -> Tensor:
@@ -44,7 +45,7 @@ class _Layer(nn.Module):
 class _Pooling(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.score = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, 1))
+        self.score = nn.Sequential(nn.Linear(width, width), nn.ReLU(), Dropout(dropout), nn.Linear(width, 1))
         self.out = nn.Linear(width, 2 * width)
 
     def forward(self, grid: Tensor, mask: Tensor | None) -> Tensor:

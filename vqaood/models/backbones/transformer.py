@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vqaood.models.dropout import Dropout
 from vqaood.structures import Batch
 
 Norm = Callable[[int], nn.Module]
@@ -52,7 +53,7 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, heads: int, dropout: float, norm: Norm = bert_norm) -> None:
         super().__init__()
-        self.width, self.heads, self.dropout = width, heads, dropout
+        self.width, self.heads, self.dropout = width, heads, Dropout(dropout)
         self.qkv = nn.Linear(width, 3 * width)
         self.out = nn.Linear(width, width)
         self.norm = norm(width)
@@ -90,12 +91,18 @@ class Attention(nn.Module):
         return [part.transpose(1, 2) for part in grid.unbind(2)]
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, layout: Layout, memory_layout: Layout) -> Tensor:
-        dropout = self.dropout if self.training else 0.0
-        context = F.scaled_dot_product_attention(query, key, value, memory_layout.keys, dropout)
+        if query.device.type == "cpu":  # Its fused kernel is made for long sequences, and has no dropout.
+            scores = query * query.shape[-1] ** -0.5 @ key.mT
+            if memory_layout.keys is not None:
+                scores = scores.masked_fill(~memory_layout.keys, -torch.inf)
+            context = self.dropout(scores.softmax(-1)) @ value
+        else:
+            dropout = self.dropout.p if self.training else 0.0
+            context = F.scaled_dot_product_attention(query, key, value, memory_layout.keys, dropout)
         return layout.pack(context.transpose(1, 2).flatten(2))
 
     def _finish(self, rows: Tensor, context: Tensor) -> Tensor:
-        return self.norm(rows + F.dropout(self.out(context), self.dropout, self.training))
+        return self.norm(rows + self.dropout(self.out(context)))
 
 
 class FeedForward(nn.Module):
@@ -109,7 +116,7 @@ class FeedForward(nn.Module):
     ) -> None:
         super().__init__()
         self.up, self.down = nn.Linear(width, inner), nn.Linear(inner, width)
-        self.activation, self.dropout, self.norm = activation, nn.Dropout(dropout), norm(width)
+        self.activation, self.dropout, self.norm = activation, Dropout(dropout), norm(width)
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.norm(rows + self.dropout(self.down(self.activation(self.up(rows)))))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from torch import Tensor, nn
 
 from vqaood.models.backbones.recurrent import GRUBackbone
+from vqaood.models.dropout import Dropout
 from vqaood.models.heads import UpDnClassifier
 from vqaood.models.layers import WeightNormLinear, fully_connected, softmax_over
 from vqaood.registry import BACKBONES, Count
@@ -14,7 +15,7 @@ _WORD_DROPOUT, _ATTENTION_DROPOUT, _JOINT_DROPOUT, _CLASSIFIER_DROPOUT = 0.4, 0.
 
 
 def _dropped(inputs: int, outputs: int, dropout: float) -> nn.Sequential:
-    return nn.Sequential(*fully_connected(inputs, outputs), nn.Dropout(dropout))
+    return nn.Sequential(*fully_connected(inputs, outputs), Dropout(dropout))
 
 
 class _Head(nn.Module):
@@ -22,7 +23,7 @@ class _Head(nn.Module):
 
     def __init__(self, feature_width: int, width: int) -> None:
         super().__init__()
-        self.regions, self.dropout = fully_connected(feature_width, width), nn.Dropout(_ATTENTION_DROPOUT)
+        self.regions, self.dropout = fully_connected(feature_width, width), Dropout(_ATTENTION_DROPOUT)
         self.question, self.mix = (_dropped(width, width, _ATTENTION_DROPOUT) for _ in range(2))
         self.score = WeightNormLinear(width, 1)
 
@@ -46,7 +47,7 @@ class TwoHeadUpDn(GRUBackbone):
 
     def __init__(self, spec: DataSpec, width: Count = 1280, word_width: Count = 300, glove: str | None = None) -> None:
         super().__init__(spec, width, word_width, glove)
-        self.word_dropout = nn.Dropout(_WORD_DROPOUT)
+        self.word_dropout = Dropout(_WORD_DROPOUT)
         self.heads = nn.ModuleList(_Head(spec.feature_width, width) for _ in range(2))
         self.joint_question = _dropped(width, width, _JOINT_DROPOUT)
         self.joint_image = _dropped(spec.feature_width, width, _JOINT_DROPOUT)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from torch import Tensor, nn
 
 from vqaood.models.backbones.recurrent import GRUBackbone
+from vqaood.models.dropout import Dropout
 from vqaood.models.heads import UpDnClassifier
 from vqaood.models.layers import WeightNormLinear, fully_connected, softmax_over
 from vqaood.registry import BACKBONES, Count, Fraction
@@ -31,7 +32,7 @@ class UpDn(GRUBackbone):
         self.classifier_dropout = classifier_dropout
         self.attention_regions = fully_connected(spec.feature_width, width)
         self.attention_question = fully_connected(width, width)
-        self.attention_dropout = nn.Dropout(attention_dropout)
+        self.attention_dropout = Dropout(attention_dropout)
         self.attention_score = WeightNormLinear(width, 1)
         self.joint_question = fully_connected(width, width)
         self.joint_image = fully_connected(spec.feature_width, width)

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqaood.errors import UserError
+from vqaood.models.dropout import Dropout
 from vqaood.models.generators.base import GraphGenerator
 from vqaood.registry import GENERATORS, Count, Fraction
 
@@ -12,7 +13,7 @@ from vqaood.registry import GENERATORS, Count, Fraction
 class _GATLayer(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.heads, self.dropout = heads, nn.Dropout(dropout)
+        self.heads, self.dropout = heads, Dropout(dropout)
         self.project = nn.Linear(width, width, bias=False)
         # Each head's a, as its half for node i and its half for node j.
         self.score = nn.Parameter(torch.empty(heads, 2, width // heads))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor, nn
 
+from vqaood.models.dropout import Dropout
 from vqaood.models.generators.base import GraphGenerator
 from vqaood.models.layers import block
 from vqaood.registry import GENERATORS, Count, Fraction
@@ -18,7 +19,7 @@ class _Step(nn.Module):
         self.layers, self.readouts, self.dropout = (
             nn.ModuleList(layers),
             nn.ModuleList(readouts),
-            nn.Dropout(dropout),
+            Dropout(dropout),
         )
 
     def forward(self, nodes: Tensor, matrix: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from torch import nn
 
+from vqaood.models.dropout import Dropout
 from vqaood.models.layers import WeightNormLinear, block, fully_connected, init_like_bert
 
 
@@ -13,4 +14,4 @@ class LXMERTClassifier(nn.Sequential):
 
 class UpDnClassifier(nn.Sequential):
     def __init__(self, width: int, answers: int, dropout: float) -> None:
-        super().__init__(*fully_connected(width, 2 * width), nn.Dropout(dropout), WeightNormLinear(2 * width, answers))
+        super().__init__(*fully_connected(width, 2 * width), Dropout(dropout), WeightNormLinear(2 * width, answers))

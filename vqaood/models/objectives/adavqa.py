@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from vqaood.models.backbones import Backbone
+from vqaood.models.dropout import Dropout
 from vqaood.models.heads import CosineHead
 from vqaood.models.layers import fully_connected
 from vqaood.models.losses import cross_entropy
@@ -32,7 +33,7 @@ class AdaVQA(Objective):
         hidden = 2 * backbone.joint_width
         head = CosineHead(hidden, len(spec.answers))
         nn.init.uniform_(head.weight, -1 / hidden, 1 / hidden)
-        self.classifier = nn.Sequential(*fully_connected(backbone.joint_width, hidden), nn.Dropout(dropout), head)
+        self.classifier = nn.Sequential(*fully_connected(backbone.joint_width, hidden), Dropout(dropout), head)
         self.scale, self.frequencies = scale, AnswerFrequencies(min_votes, max_entropy)
 
     def logits(self, encoded: Encoded) -> Tensor:
