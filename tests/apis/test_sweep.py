@@ -135,4 +135,4 @@ def test_the_slurm_script_trains_under_a_stand_in_for_srun(demo_root, tmp_path):
     )
     subprocess.run(command, env=tool_environment() | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}, check=True)
     assert "--job-name=my job --nodes=1 --ntasks-per-node=1 --gres=gpu:1" in (tmp_path / "asked").read_text()
-    assert read_json(tmp_path / "my run/results.json")["checkpoint"]["epochs"] == 6
+    assert read_json(tmp_path / "my run/results.json")["config"]["train_cfg"]["max_epochs"] == 6

@@ -19,7 +19,6 @@ _LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "`": r"\textasciigrave{}",
-    "-": "-{}",  # Two would make a dash.
     "†": r"\dag{}",
 }
 _STAND_IN = r"\ifcsname u8:\detokenize{%(letter)s}\endcsname\else\DeclareUnicodeCharacter{%(code)04X}{U+%(code)04X}\fi"
@@ -97,7 +96,8 @@ def as_latex(tables: Sequence[Table]) -> str:
 
     def escape(text: str) -> str:
         # The braces keep a leading [ or * from being read as an option of the line before.
-        return "{" + "".join(_LATEX.get(letter, letter) for letter in text) + "}"
+        escaped = "{" + "".join(_LATEX.get(letter, letter) for letter in text) + "}"
+        return re.sub(r"([-,'])(?=\1)", r"\1{}", escaped)  # Two of these would join into another sign.
 
     lines = []
     for table in tables:
