@@ -30,7 +30,7 @@ CASES = HEADLINE_CASES | {
         for method in ("lmh", "rubi", "adavqa", "gge", "randimg", "advreg", "genb")
     },
     "cfvqa_updn_train": Case("cfvqa/updn_vqacp.py", 256, 128),
-    "ssl_updn_train": Case("ssl/updn_vqacp.py", 256, 128, overrides={"model.scheme.start_epoch": 0}),
+    "ssl_updn_train": Case("ssl/updn_vqacp.py", 256, 128, overrides={"model.scheme.start": 0}),
     "villa_lxmert_train": Case("villa/lxmert_vqacp.py", 32, 8),
     "ban_train": Case("baseline/ban_vqacp.py", 256, 32),
     "mcan_train": Case("baseline/mcan_vqacp.py", 64, 64),

@@ -26,7 +26,7 @@ SCHEMES = {
     "PlainScheme": {},
     "XGGM": dict(relations=dict(type="FeatureRelations"), eta=0.5),
     "RandImg": {},
-    "SSL": dict(start_epoch=1),
+    "SSL": dict(start=0.4),
     "VILLA": dict(rounds=2),
     "AdvReg": dict(delay=0.1, ramp=0.7, adversary_width=8),
     "GenB": {},

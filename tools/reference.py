@@ -13,7 +13,10 @@ def main() -> None:
     )
     parser.add_argument("--data-root", required=True, metavar="DIR", help="the --out folder of prepare_data.py")
     parser.add_argument("--protocol", metavar="NAME", help="default: the folder's first")
-    parser.add_argument("--rule", choices=["2021", "2017"], help="the official VQA scorer's version (default: 2021)")
+    parser.add_argument("--features", metavar="STORE", help="the folder's store, if it has moved")
+    parser.add_argument(
+        "--rule", type=int, choices=[2021, 2017], help="the official VQA scorer's version (default: 2021)"
+    )
     parser.add_argument("--label", metavar="TEXT", help="its row's name in reports")
     parser.add_argument("--work-dir", type=Path, metavar="DIR", help="default: work_dirs/<folder's name>_<kind>")
     args = parser.parse_args()
@@ -21,7 +24,7 @@ def main() -> None:
         from vqaood.apis.reference import reference
         from vqaood.datasets.dataset import VQADataset
 
-        dataset = VQADataset(args.data_root, args.protocol)
+        dataset = VQADataset(args.data_root, args.protocol, args.features)
         work_dir = args.work_dir or Path("work_dirs", f"{dataset.root.resolve().name}_{args.kind}")
         reference(args.kind, dataset, work_dir, {"rule": args.rule} if args.rule else {}, args.label)
 

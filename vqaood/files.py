@@ -1,5 +1,6 @@
 """Reading users' files, and writing ours so that a crash leaves the old one whole."""
 
+import hashlib
 import io
 import json
 import lzma
@@ -132,6 +133,11 @@ def replacing(path: Path) -> Iterator[Path]:
             scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
 
 
 def write_json(path: Path, value: object, indent: int = -1) -> None:

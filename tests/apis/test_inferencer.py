@@ -126,3 +126,9 @@ def test_the_servers_files(by_id, tmp_path, layout):
     assert read_json(out) == tested
     with pytest.raises(UserError, match="more than once"):
         testing.submit(config, checkpoint, [tmp_path / "test.json"] * 2)
+
+
+def test_a_servers_file_needs_the_servers_ids(by_id, tmp_path):
+    config, table = short_config(tmp_path, tmp_path), write_lines(tmp_path / "test.csv", ["image,question", "1,Why?"])
+    with pytest.raises(UserError, match="line 2 has no id"):
+        testing.submit(config, by_id[0], [table])

@@ -124,6 +124,18 @@ def test_without_the_data_there_is_still_a_table(runs, tmp_path, capsys):
     shutil.copy(moved / "prior/predictions_ood.json", moved / "0.8/0")
     with pytest.raises(UserError, match="does not give the score"):
         report([moved], ReportOptions(baseline=LABEL, data_root=runs / "data"))
+    (moved / "0.8/0/predictions_ood.json").unlink()
+    assert "minus" not in report([moved], ReportOptions(baseline=LABEL, data_root=runs / "data"))
+
+
+def test_figures_never_come_from_other_weights(runs, tmp_path, capsys):
+    moved = shutil.copytree(runs / "runs/0.2/0", tmp_path / "run")
+    results = read_json(moved / "results.json")
+    results["checkpoint"]["path"] = str(runs / "runs/0.2/1/best.pth")
+    write_json(moved / "results.json", results)
+    shutil.copy(runs / "runs/0.8/0/best.pth", moved)
+    report([moved], ReportOptions(out=tmp_path / "out"))
+    assert "The figure relations is left out" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

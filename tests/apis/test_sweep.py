@@ -65,10 +65,10 @@ def test_every_shipped_sweep_suits_any_data(path, tmp_path):
     settings.seeds = [0]
     for benchmark in ("vqacp", "gqaood", "vqa2", "custom", "synthetic demo"):
         jobs = plan(settings, path, settings.chosen_rows([]), Data(tmp_path, benchmark, None), tmp_path, {})
-        assert len({repr(job.config | {"label": ""}) for job in jobs if job.config}) == sum(
+        assert len({repr(job.config | {"label": ""}) for job in jobs if not job.row.reference}) == sum(
             not job.row.reference for job in jobs
         )
-    assert unfinished(jobs, None) == jobs
+    assert unfinished(jobs, is_prepared=False) == jobs
 
 
 def test_an_option_reaches_the_rows_that_have_it(tmp_path, capsys):
@@ -101,6 +101,8 @@ def test_an_option_survives_the_command_line(value):
         ("[dict(label='a')]", "exactly one of"),
         ("[dict(label='a', confg='baseline/updn')]", "unknown field `confg`"),
         ("[dict(label='a', config='baseline/none')]", "No shipped config"),
+        ("[dict(label='a', config='baseline/updn', grid={'model.backbone.width': []})]", "no values"),
+        ("[dict(label='a', config='baseline/updn', options={'optim_wrapper.lr_mult.bakbone': 2})]", "no part of"),
         ("[dict(label='a', retest='b')]", "has no row 'b'"),
         ("[dict(label=name, config='baseline/updn') for name in ('A+', 'a')]", "share the folder"),
         ("[dict(label='a', config='genb/updn', options={'model.objective.type': 'LMH'})]", "a: GenB sets"),
@@ -111,6 +113,18 @@ def test_a_bad_sweep_is_refused_before_any_run(demo_root, tmp_path, rows, cause)
     with pytest.raises(UserError, match=cause):
         sweep(tmp_path / "bad.py", demo_root, tmp_path / "runs")
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_changed_reference_row_is_not_taken_for_finished(demo_root, tmp_path):
+    path, options = tmp_path / "mine.py", {"evaluator.rule": 2017, "dataset.features": str(demo_root / "features.h5")}
+    path.write_text("rows = [dict(label='a', reference='prior')]")
+    sweep(path, demo_root, tmp_path / "runs", overrides=options)
+    sweep(path, demo_root, tmp_path / "runs", overrides=options, dry_run=True)
+    with pytest.raises(UserError, match="evaluator.rule was 2017"):
+        sweep(path, demo_root, tmp_path / "runs")
+    path.write_text("rows = [dict(label='a', reference='inverted-prior')]")
+    with pytest.raises(UserError, match="reference was 'prior'"):
+        sweep(path, demo_root, tmp_path / "runs", overrides=options)
 
 
 def test_runs_are_spread_over_the_visible_gpus(monkeypatch):

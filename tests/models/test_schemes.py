@@ -35,7 +35,7 @@ def test_the_right_answer_is_penalised_on_a_wrong_image(name, weight, full):
     model, batch, rows = model_with(name, spec=TWO), random_batch(3, TWO), [2, 0, 1]
     targets = [[0.3, 0.9], [1.0, 0.6], [0.0, 0.0]]
     batch, model.scheme.draw_images = batch._replace(target=torch.tensor(targets)), lambda *_: torch.tensor(rows)
-    model.scheme.set_epoch(12)
+    model.scheme.set_progress(12 / 40)
     right, wrong = (
         logits_of(model, batch._replace(features=batch.features[order])).tolist() for order in ([0, 1, 2], rows)
     )
@@ -48,7 +48,7 @@ def test_the_right_answer_is_penalised_on_a_wrong_image(name, weight, full):
 
 def test_ssl_starts_in_epoch_12():
     model = model_with("SSL")
-    model.scheme.set_epoch(11)
+    model.scheme.set_progress(11.99 / 40)
     assert list(model(random_batch(), *model.scheme.updates())) == ["answer"]
 
 

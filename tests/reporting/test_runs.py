@@ -40,7 +40,15 @@ def test_other_conditions_get_another_table(change):
     assert [len(found.methods[0].runs) for found in comparisons([run(10), run(20, 1, **change)], print)] == [1, 1]
 
 
-@pytest.mark.parametrize("change", [{"features": {"checksum": "other"}}, {"selection": {"rule": "none"}}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"features": {"checksum": "other"}},
+        {"selection": {"rule": "none"}},
+        {"start": {"checksum": "other"}},
+        {"trained_on": {"protocol": "xggm", "splits": {"train": {"checksum": "c"}}}},
+    ],
+)
 def test_other_features_or_weights_get_another_row(change):
     (found,) = comparisons([run(10), run(20, 1, **change)], print)
     assert len({method.label for method in found.methods}) == 2

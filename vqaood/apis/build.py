@@ -60,13 +60,17 @@ _SECTIONS: dict[str, Any] = {
 }
 
 
-def check_config(config: Config) -> None:
-    """Import the user's modules, then check every section. The model's parts are checked as they are built."""
+def import_custom_modules(config: Config) -> None:
     if config["custom_imports"]:
         try:
             import_modules_from_strings(**config["custom_imports"])
         except (ImportError, TypeError) as error:
             raise UserError(f"custom_imports failed: {first_line(error)}. Is the module on PYTHONPATH?") from error
+
+
+def check_config(config: Config) -> None:
+    """Import the user's modules, then check every section. The model's parts are checked as they are built."""
+    import_custom_modules(config)
     for section, key in _REQUIRED.items():
         if key not in config[section]:
             raise UserError(f"The config does not set {section}.{key}.")

@@ -12,6 +12,7 @@ from vqaood.datasets.dataset import find_store
 from vqaood.datasets.images import read_image
 from vqaood.datasets.prepare.demo import COLORS, DEMO, SHAPES
 from vqaood.datasets.store import FeatureStore
+from vqaood.engine.checkpoints import Checkpoint
 from vqaood.errors import UserError
 from vqaood.models.relations import detector_names
 from vqaood.models.schemes import XGGM
@@ -119,8 +120,10 @@ class ModelFigures:
     def _inferencer(self, method: Method) -> Inferencer:
         run = method.runs[0]
         recorded = Path(run.results["checkpoint"]["path"])
-        beside = run.path.with_name(recorded.name)  # Its work dir may have moved.
-        return Inferencer(beside if beside.is_file() else recorded, self._store(method).path)
+        for path in (recorded, run.path.with_name(recorded.name)):  # Its work dir may have moved.
+            if path.is_file() and Checkpoint.load(path).fingerprint() == run.results["checkpoint"].get("fingerprint"):
+                return Inferencer(path, self._store(method).path)
+        raise UserError(f"The weights that {run.path} tested are no longer at {recorded}.")
 
     def _region_names(self, store: FeatureStore, row: int) -> list[str] | None:
         if "object_ids" not in store.arrays or self._class_names is None:

@@ -102,8 +102,10 @@ def _check_names(found: list[Comparison], options: ReportOptions) -> None:
 
 def _section(comparison: Comparison, options: ReportOptions) -> Section:
     usual, baseline = default_columns(comparison), comparison.method(options.baseline)
-    metric = options.metric if options.metric in comparison.results["metrics"] else None
-    metric = metric or next((name for name in usual if name in ("tail", "ood/tail")), usual[0])
+    metric = options.metric or next((name for name in usual if name in ("tail", "ood/tail")), usual[0])
+    if not any(method.score(metric) for method in comparison.methods):
+        _say(f"{comparison.title}: these runs have no {metric}, so {usual[0]} stands in for it.")
+        metric = usual[0]
     is_written, evidence, differences = bool(options.out or options.html), None, None
     if baseline or is_written:
         try:

@@ -38,7 +38,7 @@ def sweep(
     work_dir = (work_dir or Path("work_dirs", f"{path.stem}_{root.name}")).resolve()
     rows = settings.chosen_rows(only)
     planned = plan(settings, path, rows, data, work_dir, overrides)
-    remaining = unfinished(planned, dataset)
+    remaining = unfinished(planned, dataset is not None)
     print(f"{len(planned) - len(remaining)} of {len(planned)} runs are finished, in {work_dir}", file=sys.stderr)
     if dry_run:
         for job in remaining:

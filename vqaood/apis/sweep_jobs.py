@@ -20,6 +20,7 @@ from vqaood.apis import build
 from vqaood.apis.results import RESULTS_NAME, read_results
 from vqaood.apis.sweep_plan import Job
 from vqaood.datasets.dataset import VQADataset
+from vqaood.engine.optimizers import build_optimizers
 from vqaood.errors import UserError
 from vqaood.models.vqa_model import VQAModel
 from vqaood.recipe import described_changes, recipe
@@ -28,37 +29,41 @@ from vqaood.structures import DataSpec
 LOG_NAME = "sweep.log"
 
 
-def unfinished(jobs: Sequence[Job], dataset: VQADataset | None) -> list[Job]:
+def unfinished(jobs: Sequence[Job], is_prepared: bool) -> list[Job]:
     """Checks every job's settings first, and that each finished run is the one that the sweep asks for."""
     datasets: dict[str, VQADataset] = {}
     for job in jobs:
-        data = dataset
-        if job.config is not None:
+        if not job.row.reference and job.seed == max(other.seed or 0 for other in jobs):  # Seeds share their settings.
             _check_settings(job, job.config)
-            if dataset is not None:
-                key = json.dumps(job.config["dataset"], sort_keys=True)
-                data = datasets[key] = datasets.get(key) or build.build_dataset(job.config)
-                job.config["evaluator"].setdefault("type", data.description.metric)
-        if _is_finished(job) and data is not None:
-            _check_same(job, data)
+        if is_prepared:
+            key = json.dumps(job.config["dataset"], sort_keys=True)
+            dataset = datasets[key] = datasets.get(key) or build.build_dataset(job.config)
+            job.config["evaluator"].setdefault("type", dataset.description.metric)
+            if _is_finished(job):
+                _check_same(job, dataset)
     return [job for job in jobs if not _is_finished(job)]
 
 
 def _check_settings(job: Job, config: dict[str, Any]) -> None:
+    """By building the model and its optimisers, with no memory behind them."""
     try:
         build.check_config(config)
         with torch.device("meta"):
-            VQAModel(DataSpec(["a", "b"], ["a", "b"], 0, 2, 2), **config["model"])
+            model = VQAModel(DataSpec(["a", "b"], ["a", "b"], 0, 2, 2), **config["model"])
+            build_optimizers(model, torch.float32, **config["optim_wrapper"])
     except UserError as error:
         raise UserError(f"{job.row.label}: {error}") from error
 
 
 def _check_same(job: Job, dataset: VQADataset) -> None:
-    results, identity = read_results(job.work_dir / RESULTS_NAME), dataset.identity()
-    saved, wanted = ({key: each.get(key) for key in ("protocol", "splits", "features")} for each in (results, identity))
-    if job.config is not None:
-        saved, wanted = saved | recipe(results.get("config", {})), wanted | recipe(job.config)
-    if changes := described_changes(saved, wanted):
+    def essence(data: dict[str, Any], config: dict[str, Any], reference: str | None) -> dict[str, Any]:
+        precision = config.get("executor", {}).get("precision")
+        shared = {key: data.get(key) for key in ("protocol", "splits", "features")}
+        return shared | recipe(config) | {"executor.precision": precision, "reference": reference}
+
+    results = read_results(job.work_dir / RESULTS_NAME)
+    saved = essence(results, results.get("config", {}), results.get("reference"))
+    if changes := described_changes(saved, essence(dataset.identity(), job.config, job.row.reference)):
         raise UserError(f"{job.work_dir} holds another run: {'; '.join(changes[:3])}. Choose another --work-dir.")
 
 

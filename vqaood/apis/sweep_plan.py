@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from vqaood.apis.arguments import as_cfg_options
-from vqaood.apis.config import load_config
+from vqaood.apis.build import import_custom_modules
+from vqaood.apis.config import DEFAULTS, load_config, with_overrides
 from vqaood.apis.config_files import read_config_file
 from vqaood.apis.reference import Reference
 from vqaood.apis.results import RESULTS_NAME
@@ -25,6 +26,7 @@ from vqaood.shipped import CONFIGS, TOOLS, find_config
 
 # The endings of the configs that suit each kind of data, best first.
 _ENDINGS = {"vqacp": ["vqacp"], "gqaood": ["gqaood", "vqacp"], "vqa2": ["vqa2", "vqacp"], DEMO: ["demo", "custom"]}
+_REFERENCE_FLAGS = {"dataset.protocol": "--protocol", "dataset.features": "--features", "evaluator.rule": "--rule"}
 _PARTS = {"model.backbone": BACKBONES, "model.objective": OBJECTIVES, "model.scheme": SCHEMES, "tokenizer": TOKENIZERS}
 
 
@@ -41,6 +43,8 @@ class Row(msgspec.Struct, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if [self.config, self.reference, self.retest].count(None) != 2:
             raise ValueError(f"{self.label!r} needs exactly one of config, reference and retest")
+        if not all(self.grid.values()):
+            raise ValueError(f"the grid of {self.label!r} has a setting with no values")
 
     def expanded(self) -> Iterator["Row"]:
         for values in product(*self.grid.values()):
@@ -88,7 +92,7 @@ class Job(NamedTuple):
     seed: int | None
     work_dir: Path
     command: list[str]
-    config: dict[str, Any] | None  # As it will run; None for a reference rule.
+    config: dict[str, Any]  # As it will run. A reference rule has only the data and the evaluator.
     needs: Path | None = None  # The results of the run that it retests.
 
     @property
@@ -107,7 +111,7 @@ def plan(
 ) -> list[Job]:
     """Seed by seed, so that a sweep cut short has a whole table. Retests come last."""
     shared = {"dataset.protocol": data.protocol} | dotted(sweep.options)
-    jobs = [_reference(row, data, work_dir, shared | dict(overrides)) for row in rows if row.reference]
+    jobs = [_reference(row, data, work_dir, shared | dict(overrides) | row.options) for row in rows if row.reference]
     sources = {row.label: row for row in rows}
     files = {
         row.label: _config_file(row.config, data.benchmark, find_config(path).parent) for row in rows if row.config
@@ -115,6 +119,8 @@ def plan(
     own = {label: shared | sources[label].options for label in files}
     # An option such as GloVe's path goes to the rows that have such a setting. If none has, all refuse it.
     configs = {label: load_config(file, own[label]) for label, file in files.items()}
+    for config in configs.values():
+        import_custom_modules(config)
     for key, value in overrides.items():
         takers = [label for label, config in configs.items() if _has_setting(config, key)]
         for label in takers or files:
@@ -143,12 +149,12 @@ def _has_setting(config: dict[str, Any], key: str) -> bool:
 
 
 def _reference(row: Row, data: Data, work_dir: Path, options: Mapping[str, Any]) -> Job:
-    own = work_dir / _folder_name(row.label)
-    flags = {"--protocol": options["dataset.protocol"], "--rule": options.get("evaluator.rule"), "--label": row.label}
-    given = (f"{flag}={value}" for flag, value in flags.items() if value)
-    return Job(
-        row, None, own, _tool("reference", row.reference, "--data-root", data.root, "--work-dir", own, *given), None
-    )
+    folder = work_dir / _folder_name(row.label)
+    given = {key: value for key in _REFERENCE_FLAGS if (value := options.get(key)) is not None}
+    command = _tool("reference", row.reference, "--data-root", data.root, "--work-dir", folder, f"--label={row.label}")
+    command += [f"{_REFERENCE_FLAGS[key]}={value}" for key, value in given.items()]
+    config = with_overrides(DEFAULTS, given | {"dataset.data_root": str(data.root)})
+    return Job(row, None, folder, command, {section: config[section] for section in ("dataset", "evaluator")})
 
 
 def _tool(name: str, *arguments: object) -> list[str]:

@@ -88,7 +88,7 @@ def submit(
     if int(os.environ.get("RANK", 0)):
         return out
     build.check_config(config)
-    asked = read_unlabelled(questions)
+    asked = read_unlabelled(questions, need_ids=True)
     # Only the store is needed, and the test images are often in one of their own.
     features = config["dataset"].get("features") or build.build_dataset(config).store.path
     inferencer = Inferencer(path, features, overrides=overrides)

@@ -1,5 +1,6 @@
 """Checkpoints: tensors and plain values only, written atomically."""
 
+import hashlib
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
@@ -28,6 +29,11 @@ class Checkpoint:
     epochs: float
     best: dict[str, Any] | None  # The best selection score so far, and its iteration.
     optimizers: dict[str, Any] = field(default_factory=dict)
+
+    def fingerprint(self) -> str:
+        """Tells these weights from any other run's, without reading them all."""
+        samples = (tensor.flatten()[:: tensor.numel() // 16 + 1].cpu().numpy() for tensor in self.state_dict.values())
+        return hashlib.sha256(b"".join(sample.tobytes() for sample in samples)).hexdigest()[:16]
 
     def save(self, path: Path) -> None:
         contents = {entry.name: getattr(self, entry.name) for entry in fields(self)}

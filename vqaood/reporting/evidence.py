@@ -16,7 +16,7 @@ from vqaood.reporting.runs import Comparison, Method, Run
 
 
 class NoData(UserError):
-    """The prepared folder that the runs used is not at hand."""
+    """The runs' prepared folder, or their predictions, are not at hand."""
 
 
 class Evidence:
@@ -36,11 +36,17 @@ class Evidence:
                 f"{metric!r} is not a plain mean over questions. {suggestion(part, self.accuracy.breakdown)}"
             )
         self.rows = self.accuracy.breakdown[part]
+        for run in (run for method in comparison.methods for run in method.runs):
+            if not self._predictions(run).is_file():
+                raise NoData(f"{self._predictions(run)} is gone")
         self._answers: dict[Path, Column] = {}
+
+    def _predictions(self, run: Run) -> Path:
+        return run.path.with_name(run.results["predictions"][self.report])
 
     def answers(self, run: Run) -> Column:
         if run.path not in self._answers:
-            path = run.path.with_name(run.results["predictions"][self.report])
+            path = self._predictions(run)
             answers = align(read_predictions(path), self.questions, path)
             name = "all" if len(self.protocol.reports) == 1 else f"{self.report}/all"
             if abs(100 * self.accuracy.key.score(answers).mean() - run.results["metrics"][name]) > 1e-6:

@@ -32,6 +32,10 @@ class Run(NamedTuple):
         settings["precision"] = config.get("executor", {}).get("precision", "auto")
         settings["features"] = results.get("features", {}).get("checksum")
         settings["selection"] = results.get("selection", {}).get("rule")
+        settings["start"] = results.get("start", {}).get("checksum")
+        if (trained := results.get("trained_on", {})).get("splits") not in (None, results["splits"]):
+            checksums = " ".join(split["checksum"][:6] for split in trained["splits"].values())
+            settings["trained_on"] = f"{trained['protocol']} {checksums}"
         if results.get("seed") is None and "reference" not in results:  # Someone else's weights or predictions.
             settings["file"] = str(self.path)
         return settings
@@ -127,5 +131,7 @@ def _tell_apart(methods: list[Method]) -> None:
     names = [ending if endings.count(ending) == 1 else key for key, ending in zip(keys, endings, strict=True)]
     for method in methods:
         settings = method.runs[0].settings
-        own = ", ".join(f"{name}={settings[key]}" for key, name in zip(keys, names, strict=True) if key in settings)
+        own = ", ".join(
+            f"{name}={settings[key]}" for key, name in zip(keys, names, strict=True) if settings.get(key) is not None
+        )
         method.label += f" ({own})" if own else ""

@@ -61,7 +61,7 @@ class Example(NamedTuple):
 def example_panels(examples: Sequence[Example]) -> Figure:
     across = min(4, len(examples))
     down = -(-len(examples) // across)
-    figure = Figure((2.7 * across, 3.5 * down))
+    figure = Figure((2.7 * across, 3.7 * down))
     panels = list(figure.subplots(down, across, squeeze=False).flat)
     for axes in panels:
         axes.set_axis_off()
@@ -69,6 +69,7 @@ def example_panels(examples: Sequence[Example]) -> Figure:
         axes.set(xlim=(0, 1), ylim=(1, 0), title=wrapped(example.question, 34))
         if example.pixels is None:
             axes.add_patch(Rectangle((0, 0), 1, 1, color="#F2F2F2"))
+            axes.text(0.98, 0.98, "no picture", color="grey", fontsize=7, ha="right", va="bottom")
         else:
             axes.imshow(example.pixels, extent=(0, 1, 1, 0))
         axes.set_aspect(min(max(example.aspect, 0.5), 1.2))

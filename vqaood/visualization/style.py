@@ -34,7 +34,7 @@ def styled() -> Iterator[None]:
 
 def look(number: int) -> dict[str, Any]:
     """A colour and a marker for the nth series."""
-    return {"color": COLORS[number % len(COLORS)], "marker": MARKERS[number // len(COLORS) % len(MARKERS)]}
+    return {"color": COLORS[number % len(COLORS)], "marker": MARKERS[number % len(MARKERS)]}
 
 
 def short(text: str, width: int = 28) -> str:

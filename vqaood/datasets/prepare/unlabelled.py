@@ -19,7 +19,9 @@ class Unlabelled(NamedTuple):
     keyed_by_id: bool  # As GQA's files are.
 
 
-def read_unlabelled(paths: Sequence[Path], columns: Mapping[str, str] | None = None) -> Unlabelled:
+def read_unlabelled(
+    paths: Sequence[Path], columns: Mapping[str, str] | None = None, need_ids: bool = False
+) -> Unlabelled:
     choices: dict[str, Sequence[str]] = dict(_COLUMNS)
     for field, name in (columns or {}).items():
         if field not in choices:
@@ -40,7 +42,7 @@ def read_unlabelled(paths: Sequence[Path], columns: Mapping[str, str] | None = N
         found = found._replace(keyed_by_id=found.keyed_by_id or own["id"] == KEY_COLUMN)
         for row in rows:
             texts = {field: field_text(row.values.get(name), row, field) for field, name in own.items()}
-            for field in ("image", "question"):
+            for field in ("image", "question", *["id"] * need_ids):
                 if not texts[field]:
                     raise UserError(f"{row.place} has no {field}.")
             is_number = isinstance(row.values.get(own["id"]), WholeNumber)

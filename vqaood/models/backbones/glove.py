@@ -8,7 +8,7 @@ from torch import nn
 
 from vqaood.downloads import require_files
 from vqaood.errors import UserError
-from vqaood.files import open_input, refuse_stand_ins
+from vqaood.files import checksum, open_input, refuse_stand_ins
 
 
 def load_glove(embedding: nn.Embedding, vocabulary: list[str], path: Path) -> dict[str, object]:
@@ -42,6 +42,7 @@ def load_glove(embedding: nn.Embedding, vocabulary: list[str], path: Path) -> di
         embedding.weight.copy_(torch.from_numpy(vectors))
     return {
         "source": str(path),
+        "checksum": checksum(path),
         "kind": "GloVe",
         "loaded": f"vectors for {len(found):,} of {len(vocabulary) - 1:,} words",
     }

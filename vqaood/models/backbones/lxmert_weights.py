@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from vqaood.answers import NUMBER_WORDS
 from vqaood.downloads import model_file, public_file
 from vqaood.errors import UserError
-from vqaood.files import read_plain
+from vqaood.files import checksum, read_plain
 from vqaood.weights import load_strictly, read_tensors
 
 State = dict[str, Tensor]
@@ -83,7 +83,8 @@ def load_published(
     answer_list: str | None,
 ) -> dict[str, object]:
     """Load LXMERT's or BERT's weights, whichever `source` holds, and describe what was loaded."""
-    published = read_tensors(model_file(source, "model.safetensors", "pytorch_model.bin"))
+    path = model_file(source, "model.safetensors", "pytorch_model.bin")
+    published, origin = read_tensors(path), {"source": source, "checksum": checksum(path)}
     if not isinstance(published, Mapping) or not (state := encoder_state(published)):
         raise UserError(f"{source} holds neither LXMERT's nor BERT's weights.")
     _check_heads(source, heads)
@@ -97,7 +98,7 @@ def load_published(
         }
         load_strictly(encoder, state, source, may_lack=_VISUAL_PARTS)
         loaded = f"the embeddings, {depth} language layers and the pooler; the rest is random"
-        return {"source": source, "kind": "BERT", "loaded": loaded}
+        return {**origin, "kind": "BERT", "loaded": loaded}
 
     load_strictly(encoder, state, source)
     head = head_state(published)
@@ -106,7 +107,7 @@ def load_published(
     else:
         found = _load_head(classifier, head, answers, source, answer_list)
         loaded = f"the whole encoder, and the answer head with rows for {found:,} of {len(answers):,} answers"
-    return {"source": source, "kind": "LXMERT", "loaded": loaded}
+    return {**origin, "kind": "LXMERT", "loaded": loaded}
 
 
 def _check_heads(source: str, heads: int) -> None:

@@ -7,7 +7,7 @@ from vqaood.models.backbones import Backbone
 from vqaood.models.objectives import Objective
 from vqaood.models.schemes.base import PLAIN_UPDATE, Update
 from vqaood.models.schemes.randimg import RandImg
-from vqaood.registry import SCHEMES, NonNegative, Whole
+from vqaood.registry import SCHEMES, Fraction, NonNegative
 from vqaood.structures import Batch, DataSpec, Losses
 
 # The release trains on min(votes / 3, 1), where ours is min(0.3 votes, 1).
@@ -16,14 +16,17 @@ _FULL_TARGET = 0.9
 
 @SCHEMES.register_module()
 class SSL(RandImg):
-    """Plain training, and from `start_epoch` RandImg's term too, with the batch's images shuffled."""
+    """Plain training, and after the fraction `start` of the run RandImg's term too, with the batch's images shuffled.
 
-    def __init__(self, backbone: Backbone, spec: DataSpec, weight: NonNegative = 3.0, start_epoch: Whole = 12) -> None:
+    The default is the release's 12 epochs of 40.
+    """
+
+    def __init__(self, backbone: Backbone, spec: DataSpec, weight: NonNegative = 3.0, start: Fraction = 0.3) -> None:
         super().__init__(backbone, spec, weight)
-        self.start_epoch, self.started = start_epoch, start_epoch == 0
+        self.start, self.started = start, start == 0
 
-    def set_epoch(self, epoch: int) -> None:
-        self.started = epoch >= self.start_epoch
+    def set_progress(self, done: float) -> None:
+        self.started = done >= self.start
 
     def updates(self) -> list[Update]:
         (update,) = super().updates() if self.started else [PLAIN_UPDATE]
