@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
@@ -78,10 +79,8 @@ def example_panels(examples: Sequence[Example]) -> Figure:
             axes.add_patch(
                 Rectangle((left, top), right - left, bottom - top, fill=False, color=color, linewidth=0.4, alpha=0.7)
             )
-        for name, (left, top, *_) in zip(
-            example.names[:10] if example.pixels is None else (), example.boxes, strict=False
-        ):
-            axes.text(left + 0.01, top + 0.01, name, fontsize=6, va="top", clip_on=True)
+        if example.pixels is None:
+            _name_boxes(axes, example)
         lines = [(f"Reference: {short(example.reference)}", "black")]
         lines += [
             (f"{'✓' if right else '✗'} {short(method, 20)}: {short(answer, 18)}", _RIGHT if right else _WRONG)
@@ -92,3 +91,13 @@ def example_panels(examples: Sequence[Example]) -> Figure:
                 line, (0, 0), (0, -12 * (number + 1)), "axes fraction", "offset points", color=ink, fontsize=8
             )
     return figure
+
+
+def _name_boxes(axes: Axes, example: Example) -> None:
+    """As many as fit, in the detector's order."""
+    taken: list[tuple[float, float]] = []
+    for name, (left, top, *_) in zip(example.names, example.boxes, strict=False):
+        x, y = min(left, 0.65) + 0.01, min(top, 0.88) + 0.01
+        if all(abs(x - other_x) > 0.36 or abs(y - other_y) > 0.07 for other_x, other_y in taken):
+            taken.append((x, y))
+            axes.text(x, y, short(name, 18), fontsize=6, va="top")
