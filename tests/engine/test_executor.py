@@ -136,7 +136,7 @@ def test_every_method_can_be_replayed_in_bfloat16(pairing, monkeypatch):
     plain.free_shapes = taped.free_shapes = False
     recorder = TapeRecorder()
     taped.graphs = Graphs(recorder)
-    (weights, *outputs), (taped_weights, *taped_outputs) = train_and_predict(plain, 6), train_and_predict(taped, 6)
+    (weights, *outputs), (taped_weights, *taped_outputs) = train_and_predict(plain, 8), train_and_predict(taped, 8)
     assert recorder.replays > 3
     assert taped_outputs == outputs
     torch.testing.assert_close(taped_weights, weights, rtol=0, atol=0)
