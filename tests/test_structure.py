@@ -5,7 +5,16 @@ import sys
 from tests.helpers import ROOT
 
 # A package may import those of a lower level. The modules at the top of vqaood/ are below them all.
-LEVELS = {"__init__.py": 4, "apis": 3, "engine": 2, "reporting": 2, "visualization": 2, "models": 1, "datasets": 1, "evaluation": 1}
+LEVELS = {
+    "__init__.py": 4,
+    "apis": 3,
+    "engine": 2,
+    "reporting": 2,
+    "visualization": 2,
+    "models": 1,
+    "datasets": 1,
+    "evaluation": 1,
+}
 
 
 def test_imports_point_down():
