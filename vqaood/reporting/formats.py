@@ -66,10 +66,8 @@ def _written(table: Table, escape: Callable[[str], str], bold: str = "{}", itali
         return "" if value is None else escape(plain(value))
 
     quoted: list[list[Entry]] = [[f"{row[0]} (quoted)", *row[1:]] for row in table.quoted]
-    return [
-        *([entry(value) for value in row] for row in [[*table.header], *table.rows]),
-        *([text and italic.format(text) for text in map(entry, row)] for row in quoted),
-    ]
+    lines = [[*map(entry, table.header)], *([*map(entry, row)] for row in table.rows)]
+    return lines + [[text and italic.format(text) for text in map(entry, row)] for row in quoted]
 
 
 def as_text(table: Table) -> str:

@@ -21,11 +21,11 @@ def last_state(embedding: nn.Embedding, gru: nn.GRU, tokens: Tensor) -> Tensor:
     known, places = torch.cat([tokens[:count, step] for step, count in enumerate(rows)]).unique(return_inverse=True)
     inputs = F.linear(embedding(known), weight_in, bias_in).index_select(0, places)
     state = weight_state.new_zeros(1, gru.hidden_size)
-    weight_state = weight_state.to(inputs.dtype)  # Autocast would do this again at every step.
+    recurrent = weight_state.to(inputs.dtype)  # Autocast would do this again at every step.
     for step_inputs in inputs.split(rows):
         state = _grown(state, len(step_inputs))
         reset_in, keep_in, new_in = step_inputs.chunk(3, 1)
-        reset, keep, new = F.linear(state, weight_state, bias_state).chunk(3, 1)
+        reset, keep, new = F.linear(state, recurrent, bias_state).chunk(3, 1)
         new = (new_in + (reset_in + reset).sigmoid() * new).tanh()
         state = new + (keep_in + keep).sigmoid() * (state - new)
     return _grown(state, len(tokens))[1:].index_select(0, order.argsort())
