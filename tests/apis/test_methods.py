@@ -94,8 +94,8 @@ def whole_demo(tmp_path_factory):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*/updn_custom.py")), ids=lambda path: path.parent.name)
 def test_own_data_configs_learn_the_built_in_data(path, whole_demo, tmp_path):
     """Guessing among the answers of a question's type scores about 30, and 17 on "other", which needs the image."""
-    # These three begin by answering against the prior, so they need all their epochs. The rest need two.
-    shortened = {} if path.parent.name in ("adavqa", "lmh", "rmlvqa") else {"train_cfg.max_epochs": 2}
+    # These begin by working against the question, so they need all their epochs. The rest need two.
+    shortened = {} if path.parent.name in ("adavqa", "advreg", "lmh", "rmlvqa") else {"train_cfg.max_epochs": 2}
     results = train(short_config(whole_demo, tmp_path, path, shortened))
     assert results["metrics"]["id/all"] > 40
     assert results["metrics"]["id/other"] > 80
