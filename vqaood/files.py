@@ -140,9 +140,13 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
 
 
-def write_json(path: Path, value: object, indent: int = -1) -> None:
+def write_bytes(path: Path, contents: bytes) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=indent) + b"\n")
+        scratch.write_bytes(contents)
+
+
+def write_json(path: Path, value: object, indent: int = -1) -> None:
+    write_bytes(path, msgspec.json.format(msgspec.json.encode(value), indent=indent) + b"\n")
 
 
 class FileFormat(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ from typing import Any
 from vqaood.apis.inferencer import Inferencer
 from vqaood.datasets.prepare.unlabelled import Unlabelled, read_unlabelled
 from vqaood.errors import UserError
-from vqaood.files import replacing, write_json
+from vqaood.files import write_bytes, write_json
 from vqaood.reporting.formats import Cell, Table, as_csv, as_text
 
 
@@ -56,6 +56,5 @@ def predict(
         )
         if out is None:
             return as_text(table)
-        with replacing(out) as scratch:
-            scratch.write_bytes(as_csv([table]).encode())
+        write_bytes(out, as_csv([table]).encode())
     return f"The answers to {len(rows):,} questions are in {out}"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vqaood.errors import UserError, examples
-from vqaood.files import read_plain, replacing, write_json
+from vqaood.files import read_plain, write_bytes, write_json
 from vqaood.reporting.formats import as_csv, as_latex, as_markdown
 from vqaood.reporting.page import SIGNATURE, Section, as_html
 
@@ -20,7 +20,7 @@ def check_page(path: Path) -> None:
 
 
 def write_page(path: Path, sections: Sequence[Section]) -> None:
-    _write(path, as_html(sections).encode())
+    write_bytes(path, as_html(sections).encode())
 
 
 def write_folder(folder: Path, sections: Sequence[Section]) -> None:
@@ -44,12 +44,7 @@ def _replace_earlier(folder: Path, files: Mapping[str, bytes]) -> None:
         )
     write_json(listing, sorted(earlier | files.keys()))  # First, in case this is cut short.
     for name, contents in files.items():
-        _write(folder / name, contents)
+        write_bytes(folder / name, contents)
     for name in earlier - files.keys():  # A stale figure would pass for one of these runs.
         (folder / name).unlink(missing_ok=True)
     write_json(listing, sorted(files))
-
-
-def _write(path: Path, contents: bytes) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(contents)

@@ -39,23 +39,27 @@ class Evidence:
         for run in (run for method in comparison.methods for run in method.runs):
             if not self._predictions(run).is_file():
                 raise NoData(f"{self._predictions(run)} is gone")
-        self._answers: dict[Path, Column] = {}
+        self._by_run: dict[Path, tuple[Column, np.ndarray]] = {}
 
     def _predictions(self, run: Run) -> Path:
         return run.path.with_name(run.results["predictions"][self.report])
 
-    def answers(self, run: Run) -> Column:
-        if run.path not in self._answers:
+    def _scored(self, run: Run) -> tuple[Column, np.ndarray]:
+        if run.path not in self._by_run:
             path = self._predictions(run)
             answers = align(read_predictions(path), self.questions, path)
+            points = 100 * self.accuracy.key.score(answers)
             name = "all" if len(self.protocol.reports) == 1 else f"{self.report}/all"
-            if abs(100 * self.accuracy.key.score(answers).mean() - run.results["metrics"][name]) > 1e-6:
+            if abs(points.mean() - run.results["metrics"][name]) > 1e-6:
                 raise UserError(f"{path} does not give the score in {run.path}. One of them has been changed.")
-            self._answers[run.path] = answers
-        return self._answers[run.path]
+            self._by_run[run.path] = answers, points
+        return self._by_run[run.path]
+
+    def answers(self, run: Run) -> Column:
+        return self._scored(run)[0]
 
     def points(self, run: Run) -> np.ndarray:
-        return 100 * self.accuracy.key.score(self.answers(run))
+        return self._scored(run)[1]
 
     def mean_points(self, method: Method) -> np.ndarray:
         return np.mean([self.points(run) for run in method.runs], 0)

@@ -122,9 +122,8 @@ def as_latex(tables: Sequence[Table]) -> str:
 
 def as_csv(tables: Sequence[Table]) -> str:
     """One header for all the tables. A deviation and an interval's ends have columns of their own."""
-    records = []
+    records, has_sources = [], any(table.quoted for table in tables)
     for table in tables:
-        has_sources = any(other.quoted for other in tables)
         for source, rows in (("measured", table.rows), ("quoted", table.quoted)):
             for row in rows:
                 record: dict[str, object] = {"table": _inert(table.title)} if len(tables) > 1 else {}
