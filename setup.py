@@ -26,5 +26,5 @@ setup(
     entry_points={"console_scripts": ["vqaood = vqaood.__main__:main"]},
     python_requires=">=3.11",
     install_requires=requirements("runtime"),
-    extras_require={"dev": requirements("dev")},
+    extras_require={"dev": [*requirements("tests"), *requirements("lint")]},
 )

@@ -13,6 +13,7 @@ from benchmarks.timing import Finished, Stopwatch
 from vqaood.apis.build import build_dataset, data_spec
 from vqaood.labels import sparse_labels
 from vqaood.models.backbones import Backbone
+from vqaood.models.backbones.recurrent import GRUBackbone
 from vqaood.models.heads import LXMERTClassifier
 from vqaood.models.schemes import XGGM, Update
 from vqaood.models.vqa_model import VQAModel
@@ -43,11 +44,12 @@ class TransformersLXMERT(Backbone):
 
 
 class Baseline:
-    """A config's model and training questions, with none of our engine."""
+    """A config's model and questions, with none of our engine."""
 
-    def __init__(self, config: dict[str, Any], device: torch.device) -> None:
+    def __init__(self, config: dict[str, Any], device: torch.device, trains: bool) -> None:
+        splits = ["train" if trains else "test"]
         self.dataset, tokenizer = build_dataset(config), TOKENIZERS.build(config["tokenizer"])
-        spec, self.questions = data_spec(self.dataset, tokenizer), self.dataset.subset(["train"])
+        spec, self.questions = data_spec(self.dataset, tokenizer), self.dataset.subset(splits)
         self.is_lxmert = config["model"]["backbone"]["type"] == "LXMERT"
         if self.is_lxmert:
             config["model"]["backbone"]["type"] = TransformersLXMERT.__name__
@@ -57,12 +59,14 @@ class Baseline:
         for module in self.model.modules():
             if isinstance(module, nn.Dropout):
                 module.forward = partial(nn.Dropout.forward, module)  # type: ignore[method-assign]
+        if isinstance(backbone := self.model.backbone, GRUBackbone):  # torch's own GRU, which is cuDNN's on a GPU.
+            backbone.gru.states = lambda words: backbone.gru(words)[0].transpose(0, 1)  # type: ignore[method-assign]
         self.model.to(device)
         self.batch_size = config["train_dataloader"]["batch_size"]
         self.clip_norm = config["optim_wrapper"].get("clip_norm")
         self.is_adamax = config["optim_wrapper"]["optimizer"]["type"] == "Adamax"
 
-        self.images = self.dataset.image_rows[self.dataset.rows(["train"])]
+        self.images = self.dataset.image_rows[self.dataset.rows(splits)]
         ids, scores, votes = map(torch.from_numpy, sparse_labels(self.questions, spec.answers))
         self.columns = {
             "tokens": torch.from_numpy(tokenizer(self.questions.texts.values(), spec.vocabulary).ids).long(),
@@ -84,6 +88,7 @@ class Baseline:
         total_loss: Callable[[Batch, Update], Tensor],
         new_optimizer: Callable[[list[nn.Parameter]], Any],
         stopwatch: Stopwatch,
+        scaler: torch.amp.GradScaler,
     ) -> None:
         rng, model = np.random.default_rng(0), self.model
         owned = {
@@ -97,10 +102,12 @@ class Baseline:
                 for update in scheme.updates():
                     optimizer = optimizers[update.optimizer]
                     optimizer.zero_grad()
-                    total_loss(batch, update).backward()
+                    scaler.scale(total_loss(batch, update)).backward()
+                    scaler.unscale_(optimizer)
                     if self.clip_norm:
                         nn.utils.clip_grad_norm_(owned[update.optimizer], self.clip_norm)
-                    optimizer.step()
+                    scaler.step(optimizer)
+                    scaler.update()
                 stopwatch.tick()
 
     def predict(self, batches: Iterable[Batch], choose: Callable[[Batch], Tensor], stopwatch: Stopwatch) -> None:

@@ -5,29 +5,55 @@ import multiprocessing
 import os
 import platform
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from benchmarks.cases import CASES
 from vqaood.apis.results import versions
+from vqaood.errors import first_line
 from vqaood.evaluation.tables import text_table
 
 
-def benchmark(cases: Sequence[str], contenders: Sequence[str], overrides: dict[str, Any]) -> dict[str, Any]:
-    """`cases` of the result is in questions a second, and `details` holds the rest."""
+def benchmark(
+    cases: Sequence[str],
+    contenders: Sequence[str],
+    overrides: dict[str, Any],
+    seconds: float | None = None,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """`cases` of the result is in questions a second, and `details` holds the rest.
+
+    Within a limit of `seconds`, the contenders go in turn, and one that fails or does not fit is only noted.
+    """
+    deadline = None if seconds is None else time.monotonic() + seconds
+    turns = (
+        list(product(cases, contenders)) if deadline is None else [pair[::-1] for pair in product(contenders, cases)]
+    )
     with tempfile.TemporaryDirectory() as folder:
-        results = _apart(_set_up, Path(folder), cases, overrides)
-        for case in cases:
-            results["cases"][case], details = {}, results["details"][case]
-            for contender in contenders:
-                details[contender] = timing = _apart(_time, Path(folder), case, contender, overrides)
+        results = _apart(None, _set_up, Path(folder), cases, overrides)
+        for case, contender in turns:
+            details = results["details"][case]
+            try:
+                details[contender] = timing = _apart(deadline, _time, Path(folder), case, contender, overrides)
+            except Exception as error:
+                if deadline is None:
+                    raise
+                details[contender] = {"error": first_line(error)}
+                line = f"not timed: {first_line(error)}"
+            else:
                 results["cases"][case][contender] = details["batch_size"] / timing["seconds_an_iteration"]
-                print(f"{case}, {contender}: {timing['seconds_an_iteration']:.4g} s an iteration", flush=True)
-            if "ours" in contenders:
-                rate = details["gflop_an_iteration"] / details["ours"]["seconds_an_iteration"]
-                details["ours"]["share_of_matrix_rate"] = rate / results["matrix_gflop_per_second"]
+                rate = details["gflop_an_iteration"] / timing["seconds_an_iteration"]
+                if contender == "ours":
+                    timing["share_of_matrix_rate"] = rate / results["matrix_gflop_per_second"]
+                line = f"{timing['seconds_an_iteration']:.4g} s an iteration"
+            if not quiet:
+                print(f"{case}, {contender}: {line}", flush=True)
     return results
 
 
@@ -47,19 +73,25 @@ def table(results: dict[str, Any]) -> str:
                     f"{timing['share_of_matrix_rate']:.0%}" if contender == "ours" else "",
                 ]
             )
-    precision = "bfloat16" if results["bf16"] else "float32"
+    precision = results["precision"]
     return f"{results['device']}: {results['matrix_gflop_per_second']:,.0f} GFLOP/s in {precision}\n{text_table(rows)}"
 
 
-def _apart(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+def _apart(deadline: float | None, function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+        worker = psutil.Process(pool.submit(os.getpid).result())
+        try:
+            return pool.submit(function, *arguments).result(deadline and max(0, deadline - time.monotonic()))
+        except TimeoutError:
+            for process in [*worker.children(recursive=True), worker]:
+                process.kill()
+            raise TimeoutError("out of time") from None
 
 
 def _device() -> Any:
-    import torch
+    from vqaood.hardware.devices import choose_device
 
-    return torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
+    return choose_device()
 
 
 def _set_up(folder: Path, cases: Sequence[str], overrides: dict[str, Any]) -> dict[str, Any]:
@@ -68,7 +100,7 @@ def _set_up(folder: Path, cases: Sequence[str], overrides: dict[str, Any]) -> di
     from benchmarks.inputs import case_config, write_inputs
     from benchmarks.timing import matrix_product_rate
     from benchmarks.work import operations
-    from vqaood.engine.executor import has_bfloat16
+    from vqaood.hardware.precision import fastest_precision
 
     write_inputs(folder)
     device, details = _device(), {}
@@ -76,12 +108,13 @@ def _set_up(folder: Path, cases: Sequence[str], overrides: dict[str, Any]) -> di
         config = case_config(CASES[name], folder, overrides)
         work = operations(config, CASES[name].trains, device) / 1e9
         details[name] = {"batch_size": config["train_dataloader"]["batch_size"], "gflop_an_iteration": work}
-    bfloat16 = has_bfloat16(device)
+    precision = fastest_precision(device)
     return {
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
-        "bf16": bfloat16,
-        "cases": {},
-        "matrix_gflop_per_second": matrix_product_rate(device, torch.bfloat16 if bfloat16 else torch.float32) / 1e9,
+        "bf16": precision == "bfloat16",
+        "precision": precision,
+        "cases": {name: {} for name in cases},
+        "matrix_gflop_per_second": matrix_product_rate(device, getattr(torch, precision)) / 1e9,
         "host": {"machine": platform.machine(), "cores": os.cpu_count(), "threads": torch.get_num_threads()},
         "versions": versions("torch", "transformers"),
         "details": details,

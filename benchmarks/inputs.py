@@ -20,7 +20,8 @@ from vqaood.registry import RELATIONS
 from vqaood.structures import TrainingData
 
 _ANSWERS, _QUESTION_TYPES, _WORD_PIECES, _WORDS, _REGIONS, _WIDTH = 2274, 65, 30522, 13_000, 36, 2048
-_IMAGES, _QUESTIONS = 1024, 40_960
+_IMAGES, _TRAINING_QUESTIONS = 1024, 20_480
+_TEST_QUESTIONS_AN_IMAGE = 5  # As in VQA v2.
 # With "?", [CLS] and [SEP], a question has VQA's 9.5 word pieces on average.
 _LEAST_WORDS, _FURTHER_WORDS = 3, 3.5
 PER_IMAGE_FILE = "per_image.h5"
@@ -49,7 +50,8 @@ def write_inputs(folder: Path) -> None:
             arrays |= {name: rng.integers(count, size=_REGIONS) for name, count in DETECTOR_CLASSES.items()}
             store.add(Regions(str(image), (1, 1), arrays))
 
-    lengths = _LEAST_WORDS + rng.poisson(_FURTHER_WORDS, _QUESTIONS)
+    images = [*rng.integers(_IMAGES, size=_TRAINING_QUESTIONS), *np.arange(_IMAGES).repeat(_TEST_QUESTIONS_AN_IMAGE)]
+    lengths = _LEAST_WORDS + rng.poisson(_FURTHER_WORDS, len(images))
     # Word frequencies fall off with their rank, as in any language.
     words = np.split((_WORDS ** rng.random(lengths.sum())).astype(int), lengths.cumsum()[:-1])
     questions = []
@@ -57,8 +59,8 @@ def write_inputs(folder: Path) -> None:
         text, answer = " ".join(f"w{word}" for word in drawn) + "?", f"a{number % _ANSWERS}"
         kind = number % _QUESTION_TYPES
         labels: dict[str, float] = {answer: 7} | {f"a{kind}": 3}
-        questions.append(Question(number, str(rng.integers(_IMAGES)), text, labels, 10, answer, str(kind)))
-    splits = {"train": questions[: _QUESTIONS // 2], "test": questions[_QUESTIONS // 2 :]}
+        questions.append(Question(number, str(images[number]), text, labels, 10, answer, str(kind)))
+    splits = {"train": questions[:_TRAINING_QUESTIONS], "test": questions[_TRAINING_QUESTIONS:]}
     benchmark = Benchmark("generated", "VQAAccuracy", splits, {"generated": Protocol(["train"], {"test": ["test"]})})
     benchmark.prepare(1, store_paths(folder / "features.h5", folder)).save(folder)
 

@@ -53,12 +53,12 @@ class _LoopingBertAdam(torch.optim.Optimizer):
 
 
 def run(config: dict[str, Any], trains: bool, stopwatch: Stopwatch, device: torch.device) -> None:
-    baseline, on_gpu = Baseline(config, device), device.type == "cuda"
+    baseline, on_gpu = Baseline(config, device, trains), device.type == "cuda"
     workers = min(4, (os.cpu_count() or 1) // 2) if on_gpu else 0
     loader = DataLoader(
         _Samples(baseline),
         baseline.batch_size,
-        True,
+        shuffle=trains,
         num_workers=workers,
         multiprocessing_context="fork" if workers else None,
         pin_memory=on_gpu,
@@ -77,6 +77,7 @@ def run(config: dict[str, Any], trains: bool, stopwatch: Stopwatch, device: torc
             baseline.total_loss,
             _LoopingBertAdam if baseline.is_lxmert else partial(rule, foreach=False),
             stopwatch,
+            torch.amp.GradScaler(enabled=False),
         )
     else:
         baseline.predict(batches(), baseline.choose, stopwatch)

@@ -17,8 +17,8 @@ class Stopwatch:
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
-        # A GPU's warm-up has to meet, compile and capture each update's common shapes.
-        self._warmup, self._window, self._windows = (120, 40, 7) if device.type == "cuda" else (1, 1, 3)
+        # The warm-up has to meet, compile and capture each update's common shapes.
+        self._warmup, self._window, self._seconds = (40, 10, 3) if device.type == "cuda" else (4, 1, 30)
         self._ticks, self._marks, self._startup = 0, list[float](), 0.0
 
     def tick(self) -> None:
@@ -31,7 +31,7 @@ class Stopwatch:
         if is_mark:
             self._marks.append(time.perf_counter())
             # Quick iterations vary more, and cost little to repeat.
-            if len(self._marks) > self._windows and self._marks[-1] - self._marks[0] > 15:
+            if len(self._marks) > 5 and self._marks[-1] - self._marks[0] > self._seconds:
                 raise Finished
 
     def summary(self) -> dict[str, float]:

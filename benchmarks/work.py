@@ -7,7 +7,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from vqaood.apis.build import build_dataset, data_spec
 from vqaood.datasets.batches import BatchSource
-from vqaood.datasets.loaders import Ranks, TrainLoader
+from vqaood.datasets.loaders import Ranks, TestLoader, TrainLoader
+from vqaood.datasets.placement import Destination
 from vqaood.models.schemes import XGGM
 from vqaood.models.vqa_model import VQAModel
 from vqaood.registry import TOKENIZERS
@@ -18,8 +19,12 @@ def operations(config: dict[str, Any], trains: bool, device: torch.device) -> in
     """Floating-point operations in one iteration's matrix products."""
     dataset, tokenizer = build_dataset(config), TOKENIZERS.build(config["tokenizer"])
     spec, size = data_spec(dataset, tokenizer), config["train_dataloader"]["batch_size"]
-    source = BatchSource(dataset, ["train"], tokenizer, spec, torch.device("cpu"), "mmap")
+    source = BatchSource(
+        dataset, ["train", "test"], tokenizer, spec, Destination(torch.device("cpu"), placement="mmap")
+    )
     ((batch, _),) = next(TrainLoader(source, ["train"], spec.answers, 0, Ranks(), size).epoch(0))
+    if not trains:
+        batch = next(TestLoader(source, Ranks(), size).batches(["test"]))
     # LXMERT's work follows from shapes alone, so it is counted without being done. UpDn's GRU reads the tokens.
     counted_on = torch.device("meta" if config["model"]["backbone"]["type"] == "LXMERT" else "cpu")
     with counted_on:

@@ -14,6 +14,7 @@ LEVELS = {
     "models": 1,
     "datasets": 1,
     "evaluation": 1,
+    "hardware": 0.5,
 }
 
 

@@ -51,6 +51,7 @@ def add_custom(commands: Any) -> ArgumentParser:
     )
     parser.add_argument("--image-size", type=positive, metavar="PIXELS", help="default: 252 for DINOv2, 192 for ResNet")
     parser.add_argument("--grid", type=positive, default=6, metavar="N", help="N × N regions an image (default: 6)")
+    parser.add_argument("--float32", action="store_true", help="extract in float32, even where bfloat16 is faster")
     return parser
 
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 set -euo pipefail
 if [ $# -lt 4 ]; then
-    echo "usage: [GPUS=1] [GPUS_PER_NODE=8] [CPUS_PER_TASK=4] [SRUN_ARGS=...] $0 PARTITION JOB_NAME CONFIG WORK_DIR [options of train.py]" >&2
+    echo "usage: [GPUS=1] [GPUS_PER_NODE=8] [CPUS_PER_TASK=4] [SRUN_ARGS=...] [SBATCH=1] $0 PARTITION JOB_NAME CONFIG WORK_DIR [options of train.py]" >&2
     exit 2
 fi
 gpus=${GPUS:-1}
@@ -12,10 +12,21 @@ if ((gpus % per_node)); then
 fi
 read -ra extra <<< "${SRUN_ARGS:-}"
 
-# One task a node starts that node's ranks. A requeued job goes on from its last checkpoint.
-exec srun --partition="$1" --job-name="$2" --nodes=$((gpus / per_node)) --ntasks-per-node=1 --gres=gpu:"$per_node" \
-    --cpus-per-task=$((${CPUS_PER_TASK:-4} * per_node)) --kill-on-bad-exit=1 ${extra[@]+"${extra[@]}"} \
+resources=(--partition="$1" --job-name="$2" --nodes=$((gpus / per_node)) --ntasks-per-node=1 --gres=gpu:"$per_node"
+           --cpus-per-task=$((${CPUS_PER_TASK:-4} * per_node)) ${extra[@]+"${extra[@]}"})
+tools=$(cd "$(dirname "$0")" && pwd)
+
+# Slurm requeues only batch jobs. This one runs the script again, inside its allocation.
+if [ "${SBATCH:-0}" = 1 ]; then
+    exec sbatch "${resources[@]}" --requeue --open-mode=append <<SCRIPT
+#!/usr/bin/env bash
+SBATCH=0 SRUN_ARGS= exec bash $(printf '%q ' "$tools/slurm_train.sh" "$@")
+SCRIPT
+fi
+
+# One task a node starts that node's ranks. Started again, they go on from the last checkpoint.
+exec srun "${resources[@]}" --kill-on-bad-exit=1 \
     bash -c '
         export NNODES=$SLURM_NNODES NODE_RANK=$SLURM_NODEID
         MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p) exec bash "$@"
-    ' vqaood "$(dirname "$0")/dist_train.sh" "$3" "$per_node" --work-dir "$4" --auto-resume "${@:5}"
+    ' vqaood "$tools/dist_train.sh" "$3" "$per_node" --work-dir "$4" --auto-resume "${@:5}"

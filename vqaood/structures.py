@@ -39,7 +39,9 @@ class Batch(NamedTuple):
     voted_answers: Tensor | None = None  # [B, K], the listed answers that annotators gave
     votes: Tensor | None = None  # [B, K], how many gave each; 0 on padding
     question_type: Tensor | None = None  # [B], codes of the training set's question types
-    token_budget: int | None = None  # At least the number of real tokens, in steps of B
+    distinct_images: Tensor | None = None  # [U], a question for each image; only in prediction, if images repeat
+    image_of: Tensor | None = None  # [B], each question's place in `distinct_images`
+    token_budget: int | None = None  # At least the number of real tokens
     free_shapes: bool = False  # Whether shapes may follow values: on a CPU, nothing is captured or waited for
 
     def map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
@@ -52,7 +54,14 @@ class Batch(NamedTuple):
     def with_images(self, rows: Tensor) -> "Batch":
         """Question i with the image of question `rows[i]`."""
         fields = {name: getattr(self, name) for name in _IMAGE_FIELDS}
-        return self._replace(**{name: field[rows] for name, field in fields.items() if field is not None})
+        taken = {name: field[rows] for name, field in fields.items() if field is not None}
+        return self._replace(distinct_images=None, image_of=None, **taken)
+
+    def per_image(self, function: Callable[["Batch"], Tensor]) -> Tensor:
+        """`function(self)` [B, ...], for one that reads only the images. It sees each image once."""
+        if self.distinct_images is None or self.image_of is None:
+            return function(self)
+        return function(self.with_images(self.distinct_images)).index_select(0, self.image_of)
 
 
 class Share(NamedTuple):

@@ -1,6 +1,7 @@
 import csv
 import shutil
 
+import numpy as np
 import pytest
 import torch
 
@@ -132,3 +133,17 @@ def test_a_servers_file_needs_the_servers_ids(by_id, tmp_path):
     config, table = short_config(tmp_path, tmp_path), write_lines(tmp_path / "test.csv", ["image,question", "1,Why?"])
     with pytest.raises(UserError, match="line 2 has no id"):
         testing.submit(config, by_id[0], [table])
+
+
+def test_each_image_of_a_file_is_worked_on_once_whatever_the_order(by_id):
+    checkpoint, questions, tested, store = by_id
+    inferencer, seen = vqaood.Inferencer(checkpoint, store, "cpu", {"test_dataloader.batch_size": 40}), []
+    inferencer.model.backbone.feature_input.register_forward_hook(lambda _, inputs, output: seen.append(len(output)))
+    order = np.random.default_rng(0).permutation(len(questions))
+    answers = inferencer.best_answers(questions.images[order].values(), questions.texts[order].values())
+    assert answers == [tested[row]["answer"] for row in order]
+    assert sum(seen) < len(questions.images.names) + len(seen) < len(questions)
+
+
+def test_the_extractor_runs_on_the_device_that_was_asked_for(by_file):
+    assert vqaood.Inferencer(by_file[0], device="meta")._extractor.device.type == "meta"

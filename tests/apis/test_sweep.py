@@ -134,8 +134,9 @@ def test_runs_are_spread_over_the_visible_gpus(monkeypatch):
     assert [slot["CUDA_VISIBLE_DEVICES"] for slot in slots(["1", "2"], 3)] == ["1", "2", "1"]
 
 
-def test_the_slurm_script_trains_under_a_stand_in_for_srun(demo_root, tmp_path):
+def test_a_slurm_batch_job_trains_and_resumes_when_it_is_requeued(demo_root, tmp_path):
     stand_ins = {
+        "sbatch": f'echo "$@" > {tmp_path}/submitted; cat > {tmp_path}/job',
         "srun": f'echo "$@" > {tmp_path}/asked; while [[ $1 == --* ]]; do shift; done\n'
         'SLURM_NNODES=1 SLURM_NODEID=0 SLURM_JOB_NODELIST=here exec "$@"',
         "scontrol": "echo 127.0.0.1",
@@ -143,10 +144,14 @@ def test_the_slurm_script_trains_under_a_stand_in_for_srun(demo_root, tmp_path):
     for name, script in stand_ins.items():
         (tmp_path / name).write_text(f"#!/usr/bin/env bash\n{script}\n")
         (tmp_path / name).chmod(0o755)
-    options = ["--data-root", demo_root, *as_cfg_options(SMALL)]
+    stop = {"custom_imports.imports": "tests.apis.probes", "default_hooks.stop": {"type": "SignalHook", "iteration": 2}}
+    options = ["--data-root", demo_root, *as_cfg_options(SMALL | stop)]
     command = tool_command(
         "slurm_train.sh", "short", "my job", "configs/baseline/updn_custom.py", tmp_path / "my run", *options
     )
-    subprocess.run(command, env=tool_environment() | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}, check=True)
+    environment = tool_environment() | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SBATCH": "1"}
+    subprocess.run(command, env=environment, check=True)
+    assert "--gres=gpu:1 --cpus-per-task=4 --requeue" in (tmp_path / "submitted").read_text()
+    assert [subprocess.run(["bash", tmp_path / "job"], env=environment).returncode for _ in range(2)] == [1, 0]
     assert "--job-name=my job --nodes=1 --ntasks-per-node=1 --gres=gpu:1" in (tmp_path / "asked").read_text()
     assert read_json(tmp_path / "my run/results.json")["config"]["train_cfg"]["max_epochs"] == 6

@@ -7,6 +7,7 @@ from vqaood.datasets import loaders, placement
 from vqaood.datasets.batches import BatchSource
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.loaders import Ranks, TrainLoader
+from vqaood.datasets.placement import Destination
 from vqaood.datasets.tokenizers import WordTokenizer
 from vqaood.labels import sparse_labels
 from vqaood.structures import DataSpec
@@ -14,22 +15,42 @@ from vqaood.structures import DataSpec
 CPU = torch.device("cpu")
 
 
-def make_source(root, device=CPU, where="auto"):
+def make_source(root, device=CPU, where="auto", dtype=torch.float16):
     dataset, tokenizer = VQADataset(root), WordTokenizer()
     vocabulary = tokenizer.make_vocabulary(dataset.questions.texts.names)
     spec = DataSpec(dataset.protocol.answers, vocabulary, len(vocabulary) - 1, 6, 32)
-    return dataset, spec, BatchSource(dataset, ["train", "ood"], tokenizer, spec, device, where)
+    return dataset, spec, BatchSource(dataset, ["train", "ood"], tokenizer, spec, Destination(device, dtype, where))
 
 
 @pytest.mark.parametrize("where", ["device", "host", "mmap"])
 def test_every_placement_gathers_each_questions_own_image(demo_root, world, where):
     dataset, spec, source = make_source(demo_root, world.device, where)
-    batches = list(loaders.TestLoader(source, Ranks(), batch_size=50).batches(["ood"]))
+    ranks = [loaders.TestLoader(source, Ranks(rank, 2), batch_size=20) for rank in range(2)]
+    batches = [batch for rank in ranks for batch in rank.batches(["ood"])]
     expected = dataset.store.arrays["features"][dataset.image_rows[dataset.rows(["ood"])]]
-    np.testing.assert_array_equal(torch.cat([batch.features for batch in batches]).cpu(), expected)
+    found = torch.cat([batch.features for batch in batches]).cpu().numpy()
+    np.testing.assert_array_equal(ranks[0].in_order(["ood"], found), expected)
+    assert sum(batch.image_of is not None for batch in batches) >= len(batches) - 2
     for batch in batches:
         assert batch.target is None and batch.question_type is None
-        assert 0 <= batch.token_budget - (batch.tokens != spec.pad_id).sum() < len(batch.tokens)
+        assert 0 <= batch.token_budget - (batch.tokens != spec.pad_id).sum() < max(8, len(batch.tokens))
+        assert torch.equal(batch.per_image(lambda images: images.features), batch.features)
+
+
+@pytest.mark.parametrize("where", ["auto", "host", "mmap"])
+def test_batches_reach_a_device_of_any_kind(demo_root, where):
+    source = make_source(demo_root, torch.device("meta"), where, torch.bfloat16)[2]
+    for batch in (next(source.batches(np.arange(9), 9)), source.gather(np.arange(9), source.to_device(np.arange(9)))):
+        assert {field.device.type for field in batch if isinstance(field, torch.Tensor)} == {"meta"}
+        assert batch.features.dtype == torch.bfloat16
+
+
+def test_on_a_gpu_random_batches_share_one_token_budget(demo_root):
+    _, spec, source = make_source(demo_root)
+    lengths = (source.gather(np.arange(400), torch.arange(400)).tokens != spec.pad_id).sum(1).numpy()
+    source.device, rng = torch.device("cuda"), np.random.default_rng(0)
+    assert len({source.token_budget(rng.choice(400, 32)) for _ in range(1000)}) == 1
+    assert source.token_budget(np.full(128, lengths.argmax())) >= 128 * lengths.max()
 
 
 def test_placement_follows_what_fits(monkeypatch):
@@ -37,7 +58,9 @@ def test_placement_follows_what_fits(monkeypatch):
     assert placement.host_memory() > 0
     monkeypatch.setattr(placement, "host_memory", lambda: 64 * gigabyte)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (40 * gigabyte, 40 * gigabyte))
-    chosen = [placement.choose_placement(size * gigabyte, gpu) for size in (18, 30, 50)]
+    chosen = [
+        placement.choose_placement(size * gigabyte, Destination(gpu, reserve=16 * gigabyte)) for size in (18, 30, 50)
+    ]
     assert chosen == ["device", "host", "mmap"]
 
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from PIL import Image
 from tests.helpers import save_vision_model
 from vqaood.datasets import extractor
 from vqaood.datasets.images import read_image
+from vqaood.datasets.prepare import extraction
 from vqaood.datasets.prepare.extraction import extract
 from vqaood.errors import UserError
 
@@ -55,7 +58,7 @@ NAMES = [f"{number}.jpg" for number in range(10)]
 @pytest.mark.parametrize("kind", ["resnet", "dinov2"])
 def test_regions_are_the_cells_of_the_models_feature_map(folder, kind):
     path = save_vision_model(folder / "model", kind)
-    store = extract(folder, NAMES, folder / "store.h5", str(path), None, grid=2)
+    store = extract(folder, NAMES, folder / "store.h5", str(path), None, grid=2, float32=True)
     size = {"resnet": 64, "dinov2": 24}[kind]
     assert store.source == {"kind": "extracted", "model": str(path), "size": size, "grid": 2}
     assert store.arrays["boxes"][0, 1].tolist() == [0.5, 0, 1, 0.5]
@@ -98,3 +101,12 @@ def test_missing_images_and_unsuitable_models_are_refused(folder):
         extract(folder, [*NAMES, "x.jpg", "y.jpg"], folder / "store.h5", "unused", None, 2)
     with pytest.raises(UserError, match="Raise --image-size"):
         extract(folder, NAMES, folder / "store.h5", str(save_vision_model(folder / "model", "resnet")), 32, 2)
+
+
+def test_bfloat16_is_recorded_and_a_float32_store_is_not_made_again(folder, monkeypatch):
+    for module in (extractor, extraction):
+        monkeypatch.setattr(module, "extraction_precision", lambda device: "bfloat16")
+    run = partial(
+        extract, folder, NAMES, folder / "store.h5", str(save_vision_model(folder / "model", "dinov2")), None, 2
+    )
+    assert [run(float32=exact).source.get("precision") for exact in (False, True, False)] == ["bfloat16", None, None]

@@ -20,7 +20,7 @@ class Tape(TorchDispatchMode):
         if operation in (torch.ops.aten._local_scalar_dense.default, torch.ops.aten.nonzero.default):
             raise AssertionError(f"{operation} would make the host wait for the device")
         result = operation(*args, **(kwargs or {}))
-        if operation.namespace == "aten" and torch.Tag.inplace_view not in operation.tags:
+        if operation.namespace in ("aten", "vqaood") and torch.Tag.inplace_view not in operation.tags:
             # Aliases keep the shapes of this moment, which a later in-place transpose would change.
             memory = tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs or {}, result))
             self.operations.append((operation, *memory))
@@ -31,9 +31,13 @@ class TapeRecorder:
     aside = nullcontext
 
     def __init__(self):
-        self.replays = 0
+        self.replays = self.recordings = 0
+
+    def release(self):
+        pass
 
     def record(self, work):
+        self.recordings += 1
         with Tape() as tape:
             result = work()
         # Recording has done the work of the first replay, which a real capture leaves undone.

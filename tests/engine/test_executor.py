@@ -7,14 +7,15 @@ from torch import nn
 from tests.engine.tape import TapeRecorder
 from tests.helpers import SPEC, TINY_LXMERT, random_batch, voted
 from tests.methods import EACH_PART, model_settings
+from vqaood.engine.cuda_graphs import CudaGraphs
 from vqaood.engine.distributed import World
 from vqaood.engine.executor import Executor
-from vqaood.engine.graphs import Graphs
+from vqaood.engine.memory_needs import bytes_needed
 from vqaood.engine.schedules import StepRate, WarmupLinearRate
 from vqaood.errors import UserError
 from vqaood.models.schemes import Scheme, Update
 from vqaood.models.vqa_model import VQAModel
-from vqaood.structures import Share, TrainingData
+from vqaood.structures import DataSpec, Share, TrainingData
 
 CPU = World(torch.device("cpu"))
 BERT_ADAM = dict(optimizer=dict(type="BertAdam", lr=1e-3), lr_mult=dict(backbone=0.25), clip_norm=5)
@@ -114,7 +115,7 @@ def train_and_predict(executor, iterations=14):
     return dict(executor.model.state_dict()), executor.readings.take(), predictions
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
 @pytest.mark.parametrize(
     "backbone", [TINY_LXMERT | {"dropout": 0.1}, UPDN | {"attention_dropout": 0.2}], ids=["LXMERT", "UpDn"]
 )
@@ -122,7 +123,7 @@ def test_replayed_operations_train_as_python_does(backbone, precision):
     plain, taped = (executor_for(new_model(backbone, XGGM, dict(type="RMLVQA")), precision=precision) for _ in range(2))
     plain.free_shapes = taped.free_shapes = False  # As on a GPU.
     recorder = TapeRecorder()
-    taped.graphs, taped.optimizers["main"].capturable = Graphs(recorder), True
+    taped.graphs, taped.optimizers["main"].capturable = CudaGraphs(recorder), True
     (weights, *outputs), (taped_weights, *taped_outputs) = train_and_predict(plain), train_and_predict(taped)
     assert recorder.replays > 50
     assert taped_outputs == outputs
@@ -135,7 +136,7 @@ def test_every_method_can_be_replayed_in_bfloat16(pairing, monkeypatch):
     plain, taped = (executor_for(new_model(**model_settings(*pairing)), ADAMAX, "bfloat16") for _ in range(2))
     plain.free_shapes = taped.free_shapes = False
     recorder = TapeRecorder()
-    taped.graphs = Graphs(recorder)
+    taped.graphs = CudaGraphs(recorder)
     (weights, *outputs), (taped_weights, *taped_outputs) = train_and_predict(plain, 8), train_and_predict(taped, 8)
     assert recorder.replays > 3
     assert taped_outputs == outputs
@@ -148,21 +149,52 @@ def test_training_goes_on_when_capture_fails():
             raise RuntimeError("operation not permitted when stream is capturing")
 
     plain, failing = (executor_for(new_model(scheme=XGGM)) for _ in range(2))
-    failing.graphs = Graphs(Failing())
+    failing.graphs = CudaGraphs(Failing())
     torch.testing.assert_close(train_and_predict(failing, 4)[0], train_and_predict(plain, 4)[0], rtol=0, atol=0)
 
 
-def test_training_goes_on_when_compiling_fails(monkeypatch, capsys):
+@pytest.fixture
+def without_a_compiler(monkeypatch):
     def broken_backend(graph, inputs):
         raise RuntimeError("no C compiler was found")
 
     compile_with = torch.compile
     monkeypatch.setattr(torch, "compile", lambda function, **settings: compile_with(function, backend=broken_backend))
+
+
+def test_a_long_run_goes_on_when_compiling_fails(without_a_compiler, monkeypatch, capsys):
     monkeypatch.setattr("vqaood.engine.executor.print_log", lambda line, logger: print(line))
-    plain, failing = (executor_for(new_model(TINY_LXMERT | {"dropout": 0.1}, XGGM), compile=on) for on in (False, True))
-    failing.expect(4)
+    plain, failing = (executor_for(new_model(TINY_LXMERT | {"dropout": 0.1}, XGGM)) for _ in range(2))
+    plain.compile_for(iterations=100, batch_size=4)
+    failing.compile_for(iterations=10**9, batch_size=4)
+    assert (plain.is_compiled, failing.is_compiled) == (False, True)
     torch.testing.assert_close(train_and_predict(failing, 4)[0], train_and_predict(plain, 4)[0], rtol=0, atol=0)
     assert capsys.readouterr().out.count("Going on uncompiled") == 1
+
+
+def test_compiling_that_was_asked_for_must_work(without_a_compiler):
+    executor = executor_for(new_model(), compile=True)
+    executor.compile_for(1, 4)
+    with pytest.raises(UserError, match="executor.compile=True, and compiling failed"):
+        train_and_predict(executor, 1)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_float32_means_no_tf32_in_either_pass(precision):
+    executor, seen = executor_for(new_model(), precision=precision), []
+    pooler = executor.model.backbone.pooler
+    for register in (pooler.register_forward_hook, pooler.register_full_backward_hook):
+        register(lambda *_: seen.append(torch.backends.cudnn.allow_tf32))
+    train_and_predict(executor, 1)
+    assert seen == [precision != "float32"] * 5 and torch.backends.cudnn.allow_tf32
+
+
+def compiled_readings(pairing, world, compile, **options):
+    torch.compiler.reset()
+    executor = executor_for(new_model(**model_settings(*pairing)), world=world, compile=compile, **options)
+    executor.compile_for(6, 4)
+    assert executor.is_compiled == compile
+    return train_and_predict(executor, 6)[1]
 
 
 @pytest.mark.slow
@@ -170,14 +202,17 @@ def test_training_goes_on_when_compiling_fails(monkeypatch, capsys):
     "pairing", [("LXMERT", "RMLVQA", "XGGM"), ("LXMERT", "PlainObjective", "VILLA"), *EACH_PART], ids="-".join
 )
 def test_compiled_layers_train_as_plain_ones_do(world, pairing):
-    torch.compiler.reset()
-    readings = []
-    for on in (False, True):
-        executor = executor_for(new_model(**model_settings(*pairing)), world=world, compile=on)
-        executor.expect(6)
-        readings.append(train_and_predict(executor, 6)[1])
-    assert executor._compiled is not None
-    for ours, theirs in zip(*readings, strict=True):
+    with torch._inductor.config.patch(fallback_random=True):  # So that both draw the same dropout.
+        plain, compiled = (compiled_readings(pairing, world, on) for on in (False, True))
+    for ours, theirs in zip(compiled, plain, strict=True):
+        assert ours.values == pytest.approx(theirs.values, rel=1e-3)
+
+
+@pytest.mark.gpu
+def test_compiled_dropout_follows_the_seed_in_a_graph_and_out_of_one():
+    gpu, pairing = World(torch.device("cuda", 0)), ("LXMERT", "PlainObjective", "PlainScheme")
+    plain, graphed = (compiled_readings(pairing, gpu, True, cuda_graphs=on) for on in (False, True))
+    for ours, theirs in zip(graphed, plain, strict=True):
         assert ours.values == pytest.approx(theirs.values, rel=1e-3)
 
 
@@ -190,7 +225,7 @@ def test_cuda_graphs_train_as_python_does(pairing):
     )
     for ours, theirs in zip(train_and_predict(graphed)[1], train_and_predict(plain)[1], strict=True):
         assert ours.values == pytest.approx(theirs.values, rel=1e-3)
-    assert graphed.graphs._graphs
+    assert len(graphed.graphs)
 
 
 def test_small_steps_add_up_under_bfloat16():
@@ -218,3 +253,10 @@ def test_the_rate_moves_by_whole_epochs():
     ban = StepRate([10, 12], 0.25, warmup_epochs=3)
     rates = [2 * ban(epoch, 13) for epoch in (0, 0.9, 1, 2, 3, 9.9, 10, 12)]
     assert rates == pytest.approx([0.5, 0.5, 1, 1.5, 2, 2, 0.5, 0.125])
+
+
+@pytest.mark.parametrize(("backbone", "batch", "least", "most"), [("UpDn", 512, 1.4, 5), ("LXMERT", 128, 6, 14)])
+def test_the_reserve_leaves_room_for_coco_beside_a_small_model(backbone, batch, least, most):
+    with torch.device("meta"):
+        model = VQAModel(DataSpec(["a"] * 2274, ["w"] * 30522, 0, 36, 2048), dict(type=backbone))
+    assert least < bytes_needed(model, torch.bfloat16, batch, 512) / 2**30 < most

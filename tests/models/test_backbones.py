@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.utils.flop_counter import FlopCounterMode
 
 from tests.helpers import SPEC, random_batch
 from tests.methods import BACKBONES
@@ -62,6 +63,21 @@ def test_what_it_returns(name):
     torch.testing.assert_close(
         [part.joint for part in backbone.with_mismatches(batch, rows)], [encoded.joint, other.joint]
     )
+
+
+@pytest.mark.parametrize("name", [name for name in BACKBONES if name != "QuestionOnly"])
+def test_a_repeated_image_is_worked_on_once_with_the_same_result(name):
+    backbone, batch = build(name), boxed_batch(6)
+    batch = batch._replace(region_mask=torch.arange(5) < torch.arange(6)[:, None] + 2)
+    batch = batch.with_images(torch.tensor([0, 0, 4, 4, 0, 4]))
+    shared = batch._replace(distinct_images=torch.tensor([2, 0]), image_of=torch.tensor([1, 1, 0, 0, 1, 0]))
+    results, work = [], []
+    for each in (batch, shared):
+        with FlopCounterMode(display=False) as counter:
+            results.append(backbone(each, objects=True))
+        work.append(counter.get_total_flops())
+    torch.testing.assert_close(*results)
+    assert work[1] < work[0]
 
 
 def count_the_long_way(rises, scores, boxes):

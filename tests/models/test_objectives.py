@@ -45,6 +45,9 @@ class Fixed(nn.Module):
     def forward(self, *inputs):
         return self.outputs if len(self.outputs) > 1 else self.outputs[0]
 
+    def bias(self, x):
+        return self.outputs[0]
+
 
 def fixed_objective(name, **settings):
     """With set outputs in place of its networks and statistics."""

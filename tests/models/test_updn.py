@@ -24,11 +24,11 @@ def test_sharing_the_padding_changes_neither_outputs_nor_gradients():
     batch = batch._replace(tokens=batch.tokens.flip(1))
     batch.tokens[0], batch.tokens[1], batch.tokens[2, -2] = 0, 5, 0  # Empty, full, and with an unseen word.
     results = []
-    for free in (False, True):
-        question = model.backbone(batch._replace(free_shapes=free)).question
+    by_torch = model.backbone.gru(model.backbone.word_embedding(batch.tokens))[0][:, -1]
+    for question in (by_torch, *(model.backbone(batch._replace(free_shapes=free)).question for free in (False, True))):
         inputs = [model.backbone.word_embedding.weight, *model.backbone.gru.parameters()]
         results.append([question, *torch.autograd.grad((question * torch.arange(6)[:, None]).square().sum(), inputs)])
-    torch.testing.assert_close(*results)
+    torch.testing.assert_close(results[1:], results[:1] * 2)
 
 
 def test_glove(tmp_path):

@@ -14,7 +14,7 @@ from mmengine.utils import import_modules_from_strings
 
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.loaders import TestLoader, TrainLoader
-from vqaood.datasets.placement import Placement
+from vqaood.datasets.placement import Destination, Placement
 from vqaood.datasets.store import FeatureStore
 from vqaood.datasets.tokenizers import Tokenizer
 from vqaood.engine.executor import Executor
@@ -107,6 +107,13 @@ def data_spec(dataset: VQADataset, tokenizer: Tokenizer) -> DataSpec:
         store.regions,
         store.width,
     )
+
+
+def destination(config: Config, executor: Executor, training: bool = False) -> Destination:
+    loader, ranks = config["train_dataloader"], executor.world.ranks.size
+    in_a_pass = -(-loader.get("batch_size", TrainLoader.BATCH_SIZE) // (ranks * loader.get("micro_batches", 1)))
+    test_batch = config["test_dataloader"].get("batch_size", TestLoader.BATCH_SIZE)
+    return executor.destination(config["feature_placement"], test_batch, in_a_pass if training else 0)
 
 
 def build_hooks(config: Config) -> list[Hook]:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from vqaood.apis.build import check_store
+from vqaood.apis.build import check_store, destination
 from vqaood.apis.config import DEFAULTS, with_overrides
 from vqaood.datasets.batches import Images, Inputs
 from vqaood.datasets.loaders import TestLoader
@@ -18,6 +18,7 @@ from vqaood.engine.checkpoints import Checkpoint
 from vqaood.engine.distributed import World
 from vqaood.engine.executor import Executor
 from vqaood.errors import UserError
+from vqaood.hardware.devices import choose_device
 from vqaood.models.vqa_model import VQAModel
 from vqaood.questions import Column
 from vqaood.registry import TOKENIZERS, check_settings
@@ -34,7 +35,8 @@ class Answer(NamedTuple):
 
 def check_features(checkpoint: Checkpoint, store: FeatureStore) -> None:
     trained = (checkpoint.spec["feature_width"], checkpoint.data["features"]["source"])
-    if trained != (store.width, store.source):
+    # Precision only changes the rounding.
+    if (trained[0], trained[1] | {"precision": None}) != (store.width, store.source | {"precision": None}):
         raise UserError(
             f"The checkpoint was trained on features of width {trained[0]} from {trained[1]}, and "
             f"{store.path} has width {store.width} from {store.source}."
@@ -71,8 +73,8 @@ class Inferencer:
         if self._store is not None:
             check_store(self.model, self._store, training=False)
         load_strictly(self.model, saved.state_dict, checkpoint)
-        home = torch.empty(0, device=device or ("cuda" if torch.cuda.is_available() else "cpu")).device
-        self.executor = Executor(self.model, World(home), **config["executor"])
+        self.executor = Executor(self.model, World(choose_device(device)), **config["executor"])
+        self._destination = destination(config, self.executor)
         self._tokenizer = TOKENIZERS.build(config["tokenizer"])
         self._batch_size = config["test_dataloader"].get("batch_size", TestLoader.BATCH_SIZE)
 
@@ -92,20 +94,17 @@ class Inferencer:
         return Column(self.model.spec.answers, self._rank(images, questions, 1)[:, 0, 0].astype(int)).values()
 
     def batches(self, images: Sequence[Image], questions: Sequence[str]) -> Iterator[Batch]:
-        """The model's inputs, on its device."""
+        """The model's inputs, on its device, in the order given."""
+        return self._inputs(images, questions).batches(np.arange(len(questions)), self._batch_size)
+
+    def _inputs(self, images: Sequence[Image], questions: Sequence[str]) -> Inputs:
         if isinstance(questions, str) or isinstance(images, str) or len(images) != len(questions):
             raise UserError("Give a list of images and a list of questions, with one image for each question.")
         for number, question in enumerate(questions, 1):
             if not isinstance(question, str) or not question.strip():
                 raise UserError(f"Question {number} is empty, or is not text.")
-        inputs = Inputs(
-            Column.of(questions),
-            self._images(Column.of(map(str, images))),
-            self._tokenizer,
-            self.model.spec,
-            self.executor.world.device,
-        )
-        return inputs.batches(np.arange(len(questions)), self._batch_size)
+        pictures = self._images(Column.of(map(str, images)))
+        return Inputs(Column.of(questions), pictures, self._tokenizer, self.model.spec, self._destination)
 
     def _rank(self, images: Sequence[Image], questions: Sequence[str], top: int) -> np.ndarray:
         if top < 1:
@@ -113,9 +112,12 @@ class Inferencer:
         count = min(top, len(self.model.spec.answers) - self.model.mask_top_answer)
         if not len(questions) and not len(images):
             return np.empty((0, count, 2))
-        total = -(-len(questions) // self._batch_size)
-        batches = tqdm(self.batches(images, questions), "Answering", total, unit=" batches", disable=None, delay=5)
-        return torch.cat([self.executor.top_answers(batch, count) for batch in batches]).cpu().numpy()
+        inputs = self._inputs(images, questions)
+        order, total = inputs.by_image(np.arange(len(questions))), -(-len(questions) // self._batch_size)
+        batches = tqdm(
+            inputs.batches(order, self._batch_size), "Answering", total, unit=" batches", disable=None, delay=5
+        )
+        return torch.cat([self.executor.top_answers(batch, count) for batch in batches]).cpu().numpy()[order.argsort()]
 
     def _images(self, names: Column) -> Images:
         if self._store is not None:
@@ -128,4 +130,4 @@ class Inferencer:
     def _extractor(self) -> Any:
         from vqaood.datasets.extractor import GridExtractor  # Imports transformers.
 
-        return GridExtractor(self._source["model"], self._source["size"], self._source["grid"])
+        return GridExtractor(self._source, self.executor.world.device)

@@ -57,6 +57,7 @@ def prepare_custom(
     grid: int = 6,
     id_size: int | None = None,
     seed: int = 0,
+    float32: bool = False,
 ) -> str:
     """Own questions, with a folder of `images` or a store of `features`. `test` is a file or a shift to cut."""
     benchmark, remarks = custom(train, test, columns or {}, id_size, seed)
@@ -67,7 +68,7 @@ def prepare_custom(
 
         _check_not_imported(out / _OWN_STORE)
         names = sorted({question.image for questions in benchmark.splits.values() for question in questions})
-        store = extract(images, names, out / _OWN_STORE, extractor, image_size, grid)
+        store = extract(images, names, out / _OWN_STORE, extractor, image_size, grid, float32)
     else:
         raise UserError("Own data needs --images or --features.")
     return "\n".join([*remarks, prepare(benchmark, store, out, min_count=1, images=images)])

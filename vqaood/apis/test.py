@@ -57,9 +57,7 @@ def test(
             Executor(model, world, **config["executor"]),
             TOKENIZERS.build(config["tokenizer"]),
         )
-        source = BatchSource(
-            dataset, dataset.protocol.reported, tokenizer, spec, world.device, config["feature_placement"]
-        )
+        source = BatchSource(dataset, dataset.protocol.reported, tokenizer, spec, build.destination(config, executor))
         runner = VQARunner(
             config,
             Path(scratch),

@@ -18,6 +18,7 @@ from vqaood.engine.distributed import World, joined_world
 from vqaood.engine.executor import Executor
 from vqaood.engine.runner import VQARunner
 from vqaood.errors import UserError
+from vqaood.hardware.memory import keep_freed_memory
 from vqaood.models.vqa_model import VQAModel
 from vqaood.registry import TOKENIZERS
 from vqaood.structures import DataSpec, TrainingData
@@ -41,6 +42,7 @@ def train_in(world: World, config: dict[str, Any], resume: bool = False) -> dict
     protocol, tokenizer = dataset.protocol, TOKENIZERS.build(config["tokenizer"])
     spec = DataSpec(**resumed.spec) if resumed else build.data_spec(dataset, tokenizer)
 
+    keep_freed_memory(world.device)
     torch.manual_seed(seed)
     model = VQAModel(spec, **config["model"])
     hooks = build.build_hooks(config)
@@ -54,7 +56,7 @@ def train_in(world: World, config: dict[str, Any], resume: bool = False) -> dict
 
     executor = Executor(model, world, **config["executor"])
     executor.build_optimizers(config["optim_wrapper"])
-    source = BatchSource(dataset, protocol.splits, tokenizer, spec, world.device, config["feature_placement"])
+    source = BatchSource(dataset, protocol.splits, tokenizer, spec, build.destination(config, executor, training=True))
     loader = TrainLoader(source, protocol.train, spec.answers, seed, world.ranks, **config["train_dataloader"])
     test_loader = TestLoader(source, world.ranks, **config["test_dataloader"])
 

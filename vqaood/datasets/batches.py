@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,13 @@ import torch
 from torch import Tensor
 
 from vqaood.datasets.dataset import VQADataset
-from vqaood.datasets.placement import FeatureBank, Placement
+from vqaood.datasets.placement import Destination, FeatureBank
 from vqaood.datasets.tokenizers import Tokenizer
 from vqaood.questions import Column
 from vqaood.structures import Batch, DataSpec
+
+# On a GPU each shape is captured, and perhaps compiled, so sizes are rounded up until few are left.
+_IMAGE_COUNTS, _DEVIATIONS, _TOKEN_STEP = 8, 5, 8
 
 
 class Images(NamedTuple):
@@ -24,16 +28,8 @@ class Images(NamedTuple):
 
 
 class Inputs:
-    def __init__(
-        self,
-        texts: Column,
-        images: Images,
-        tokenizer: Tokenizer,
-        spec: DataSpec,
-        device: torch.device,
-        placement: Placement = "auto",
-    ) -> None:
-        self.device = device
+    def __init__(self, texts: Column, images: Images, tokenizer: Tokenizer, spec: DataSpec, to: Destination) -> None:
+        self.device = to.device
         tokens = tokenizer(texts.names, spec.vocabulary)
         self.cut_questions = int(tokens.cut[texts.codes].sum())
         self._lengths = (tokens.ids != spec.pad_id).sum(1)[texts.codes]
@@ -41,52 +37,88 @@ class Inputs:
 
         used, self._images = np.unique(images.rows, return_inverse=True)
         self._device_images = self.to_device(self._images)
-        self.features = FeatureBank(images.arrays["features"], used, device, placement)
         small = {name: array[used] for name, array in images.arrays.items() if name != "features"}
         if images.region_counts.min() < (regions := images.arrays["features"].shape[1]):
             small["region_mask"] = np.arange(regions) < images.region_counts[used, None]
         self._per_image = {name: self.to_device(array) for name, array in small.items()}
+        self.features = FeatureBank(images.arrays["features"], used, to)
 
     def to_device(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array)
         return (tensor.long() if array.dtype.kind == "i" else tensor).to(self.device)
 
     def gather(self, on_host: np.ndarray, on_device: Tensor) -> Batch:
-        """An unlabelled batch. The rows come on both sides, so that neither waits for the other."""
-        images = self._device_images[on_device]
-        per_image: dict[str, Any] = {name: column[images] for name, column in self._per_image.items()}
-        return Batch(
-            tokens=self._tokens[on_device],
-            features=self.features.gather(self._images[on_host], images),
-            token_budget=self.token_budget(on_host),
-            **per_image,
-        )
+        """An unlabelled batch of random rows. They come on both sides, so that neither waits for the other."""
+        features = self.features.gather(self._images[on_host], self._device_images[on_device])
+        return self._batch(on_device, features, self.token_budget(on_host))
+
+    def by_image(self, rows: np.ndarray) -> np.ndarray:
+        """The order of `rows` that puts each image's questions side by side."""
+        return np.argsort(self._images[rows], kind="stable")
 
     def batches(self, rows: np.ndarray, size: int) -> Iterator[Batch]:
-        device_rows = self.to_device(rows)
-        for first in range(0, len(rows), size):
-            yield self.gather(rows[first : first + size], device_rows[first : first + size])
+        """For prediction. Each batch says which of its questions share an image, and fetches that image once."""
+        parts = [rows[first : first + size] for first in range(0, len(rows), size)]
+        shared = [self._shared_images(part) for part in parts]
+        # One transfer for all, since each one makes the host wait.
+        indices = [array for part, pair in zip(parts, shared, strict=True) for array in (part, *pair)]
+        sent = iter(self.to_device(np.concatenate(indices)).split([*map(len, indices)]) if parts else ())
+        for part, (distinct, _) in zip(parts, shared, strict=True):
+            on_device, device_distinct, image_of = next(sent), next(sent), next(sent)
+            features = self.features.gather(
+                self._images[part[distinct]], self._device_images[on_device[device_distinct]]
+            )
+            batch = self._batch(on_device, features.index_select(0, image_of), self._tight_budget(part))
+            has_repeats = len(distinct) < len(part)
+            yield batch._replace(distinct_images=device_distinct, image_of=image_of) if has_repeats else batch
 
     def token_budget(self, rows: np.ndarray) -> int:
-        """Whole tokens a question: so few distinct budgets arise that each can have its CUDA graph."""
-        return len(rows) * math.ceil(self._lengths[rows].mean())
+        """For random rows. On a GPU, one budget covers all but a rare batch, so each update has one graph."""
+        if self.device.type == "cuda":
+            mean, deviation = self._length_statistics
+            usual = _round_up(len(rows) * mean + _DEVIATIONS * deviation * len(rows) ** 0.5, _TOKEN_STEP)
+            if self._lengths[rows].sum() <= usual:
+                return usual
+        return self._whole_tokens(rows)
+
+    def _batch(self, rows: Tensor, features: Tensor, token_budget: int) -> Batch:
+        images = self._device_images[rows]
+        per_image: dict[str, Any] = {name: column[images] for name, column in self._per_image.items()}
+        return Batch(self._tokens[rows], features, token_budget=token_budget, **per_image)
+
+    def _shared_images(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        _, distinct, image_of = np.unique(self._images[rows], return_index=True, return_inverse=True)
+        if self.device.type == "cuda":
+            count = min(len(rows), _round_up(len(distinct), math.ceil(len(rows) / _IMAGE_COUNTS)))
+            distinct = np.resize(distinct, count)
+        return distinct, image_of
+
+    def _tight_budget(self, rows: np.ndarray) -> int:
+        if self.device.type == "cuda":
+            return self._whole_tokens(rows)
+        return _round_up(self._lengths[rows].sum(), _TOKEN_STEP)
+
+    def _whole_tokens(self, rows: np.ndarray) -> int:
+        return _round_up(self._lengths[rows].sum(), len(rows))
+
+    @cached_property
+    def _length_statistics(self) -> tuple[float, float]:
+        return float(self._lengths.mean()), float(self._lengths.std())
+
+
+def _round_up(value: float, step: int) -> int:
+    return step * math.ceil(value / step)
 
 
 class BatchSource(Inputs):
     """The questions of some splits, numbered from 0 in the data set's order."""
 
     def __init__(
-        self,
-        dataset: VQADataset,
-        splits: list[str],
-        tokenizer: Tokenizer,
-        spec: DataSpec,
-        device: torch.device,
-        placement: Placement = "auto",
+        self, dataset: VQADataset, splits: list[str], tokenizer: Tokenizer, spec: DataSpec, to: Destination
     ) -> None:
         self.questions, store = dataset.subset(splits), dataset.store
         images = Images(store.arrays, store.region_counts, dataset.image_rows[dataset.rows(splits)])
-        super().__init__(self.questions.texts, images, tokenizer, spec, device, placement)
+        super().__init__(self.questions.texts, images, tokenizer, spec, to)
 
     def rows(self, splits: list[str]) -> np.ndarray:
         return np.flatnonzero(self.questions.in_splits(splits))

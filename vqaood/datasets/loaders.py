@@ -27,6 +27,8 @@ def _cut(first: int, size: int, parts: int) -> list[slice]:
 class TrainLoader:
     """Shuffled global batches. Each is cut into a part a rank, and that into `micro_batches` passes."""
 
+    BATCH_SIZE = 128
+
     def __init__(
         self,
         source: BatchSource,
@@ -34,7 +36,7 @@ class TrainLoader:
         answers: list[str],
         seed: int,
         ranks: Ranks,
-        batch_size: Count = 128,
+        batch_size: Count = BATCH_SIZE,
         drop_last: bool = True,
         micro_batches: Count = 1,
     ) -> None:
@@ -87,13 +89,18 @@ class TrainLoader:
 
 
 class TestLoader:
-    """Unlabelled batches. The ranks take consecutive runs of the rows, so that none is repeated or padded."""
+    """Unlabelled batches, image by image. The ranks take consecutive runs, so that no row is repeated or padded."""
 
     BATCH_SIZE = 512
 
     def __init__(self, source: BatchSource, ranks: Ranks, batch_size: Count = BATCH_SIZE) -> None:
-        self.source, self._ranks, self._batch_size = source, ranks, batch_size
+        self.source, self._ranks, self.batch_size = source, ranks, batch_size
 
     def batches(self, splits: list[str]) -> Iterator[Batch]:
-        rows = np.array_split(self.source.rows(splits), self._ranks.size)[self._ranks.rank]
-        return self.source.batches(rows, self._batch_size)
+        rows = self.source.rows(splits)
+        own = np.array_split(rows[self.source.by_image(rows)], self._ranks.size)[self._ranks.rank]
+        return self.source.batches(own, self.batch_size)
+
+    def in_order(self, splits: list[str], values: np.ndarray) -> np.ndarray:
+        """What all ranks' batches gave, one rank after another, back in the order of the questions."""
+        return values[self.source.by_image(self.source.rows(splits)).argsort()]

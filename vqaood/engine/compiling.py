@@ -1,6 +1,6 @@
 """Compiling a model's repeated layers one by one, which starts far sooner than compiling it whole."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -8,12 +8,22 @@ import torch
 import torch._functorch.config
 from torch import nn
 
+from vqaood.engine.optimizers import FlatOptimizer
 from vqaood.models.vqa_model import VQAModel
 
-# Below this, the minute or so that compiling takes is not won back.
-LEAST_ITERATIONS = 5000
+# Below these, the minutes that compiling takes are not won back. On a GPU it saves about as much on any iteration.
+# On a CPU it saves a share of the work, here counted as questions × parameters.
+_LEAST_GPU_ITERATIONS, _LEAST_CPU_WORK = 5000, 5e12
 # A layer has a version for each shape that it meets: a few token budgets, and the regions.
 _VERSIONS = 32
+
+
+def repays_compiling(model: VQAModel, device: torch.device, iterations: int, batch_size: int) -> bool:
+    """Decided from the run's size and never from a clock, so that a resumed run computes as it did before."""
+    if device.type == "cuda":
+        return iterations >= _LEAST_GPU_ITERATIONS
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    return device.type == "cpu" and iterations * batch_size * parameters >= _LEAST_CPU_WORK
 
 
 def _when_training(module: nn.Module, compiled: Callable[..., Any], plain: Callable[..., Any], *arguments: Any) -> Any:
@@ -22,16 +32,19 @@ def _when_training(module: nn.Module, compiled: Callable[..., Any], plain: Calla
 
 
 class CompiledLayers:
-    def __init__(self, model: VQAModel) -> None:
+    """The parts' hot spots and the optimisers' steps. Each is compiled when it is first called."""
+
+    def __init__(self, model: VQAModel, optimizers: Iterable[FlatOptimizer]) -> None:
         torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, _VERSIONS)
         torch._functorch.config.donated_buffer = False  # VILLA goes back through a forward pass twice.
-        # So that dropout draws what it would uncompiled, and a seed means the same on both paths.
-        options: dict[str, Any] = {"fallback_random": True}
         self._replaced: list[tuple[nn.Module, str]] = [spot for part in model.parts() for spot in part.hot_spots()]
         for module, method in self._replaced:
             plain = getattr(module, method)
-            compiled = torch.compile(plain, dynamic=False, options=options)
-            setattr(module, method, partial(_when_training, module, compiled, plain))
+            setattr(module, method, partial(_when_training, module, torch.compile(plain, dynamic=False), plain))
+        self._optimizers = [optimizer for optimizer in optimizers if optimizer.compilable]
+        for optimizer in self._optimizers:
+            # As one graph, so that it fails either before it changes a weight or not at all.
+            optimizer.compiled_step = torch.compile(optimizer.step_by_formula, dynamic=False, fullgraph=True)
 
     @staticmethod
     def failed_with(error: Exception) -> bool:
@@ -40,3 +53,5 @@ class CompiledLayers:
     def undo(self) -> None:
         for module, method in self._replaced:
             delattr(module, method)
+        for optimizer in self._optimizers:
+            optimizer.compiled_step = None

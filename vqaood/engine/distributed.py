@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from vqaood.datasets.loaders import Ranks
-from vqaood.errors import UserError
+from vqaood.hardware.devices import choose_device, current
 
 
 @dataclass(frozen=True)
@@ -20,50 +21,55 @@ class World:
 
     device: torch.device
     ranks: Ranks = Ranks()
-    # Messages between the hosts. They never wait for a GPU, as NCCL's would.
-    host_group: Any = None
+    # Where the ranks met. Messages through it never wait for a GPU, and need no network setting of their own.
+    store: Any = None
+    _rounds: Iterator[int] = field(default_factory=count)
 
     @property
     def is_main(self) -> bool:
         return self.ranks.rank == 0
 
     def sum_(self, tensor: Tensor) -> Tensor:
-        if self.host_group is not None:
+        if self.store is not None:
             dist.all_reduce(tensor)
         return tensor
 
     def copy_from_main_(self, tensor: Tensor) -> None:
-        if self.host_group is not None:
+        if self.store is not None:
             dist.broadcast(tensor, 0)
 
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value, in rank order, on every rank."""
         values = [value] * self.ranks.size
-        if self.host_group is not None:
-            dist.all_gather_object(values, value, self.host_group)
+        if self.store is not None:
+            dist.all_gather_object(values, value)
         return values
 
     def any(self, flag: bool) -> bool:
         """Whether any rank's flag is set. It is also a barrier."""
-        if self.host_group is None:
+        if self.store is None:
             return flag
-        flags = torch.tensor([int(flag)])
-        dist.all_reduce(flags, group=self.host_group)
-        return bool(flags)
+        now, rank = next(self._rounds), self.ranks.rank
+        self.store.set(f"{now}/{rank}", "1" if flag else "0")
+        flags = self.store.multi_get([f"{now}/{other}" for other in range(self.ranks.size)])
+        self.store.delete_key(f"{now - 1}/{rank}")  # Every rank has now read it.
+        return b"1" in flags
 
 
 @contextmanager
 def joined_world() -> Iterator[World]:
-    device = torch.device("cpu")
-    if torch.cuda.is_available():
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-        if device.index >= torch.cuda.device_count():
-            raise UserError(f"More processes were started on this machine than its {torch.cuda.device_count()} GPUs.")
-        torch.cuda.set_device(device)
-    if "LOCAL_RANK" not in os.environ or "WORLD_SIZE" not in os.environ:
-        yield World(device)
-        return
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    yield World(device, Ranks(dist.get_rank(), dist.get_world_size()), dist.new_group(backend="gloo"))
-    # Not after an error: the other ranks may be inside a collective, and torchrun ends them.
-    dist.destroy_process_group()
+    device = choose_device(local_rank=int(os.environ.get("LOCAL_RANK", 0)))
+    with current(device):
+        if "LOCAL_RANK" not in os.environ or "WORLD_SIZE" not in os.environ:
+            yield World(device)
+            return
+        store, rank, size = next(dist.rendezvous("env://"))
+        # torchrun's store outlives a restart, and a script may run more than once.
+        store = dist.PrefixStore(f"vqaood/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}/{next(_joinings)}", store)
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", store=store, rank=rank, world_size=size)
+        yield World(device, Ranks(rank, size), store)
+        # Not after an error: the other ranks may be inside a collective, and torchrun ends them.
+        dist.destroy_process_group()
+
+
+_joinings = count()

@@ -1,6 +1,7 @@
 """The one place that does precision, backward, gradient averaging, clipping, stepping and graph capture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, Literal, TypeVar
 
@@ -9,12 +10,17 @@ import torch
 from mmengine.logging import print_log
 from torch import Tensor
 
-from vqaood.engine.compiling import LEAST_ITERATIONS, CompiledLayers
+from vqaood.datasets.placement import Destination, Placement
+from vqaood.engine.compiling import CompiledLayers, repays_compiling
+from vqaood.engine.cuda_graphs import CudaGraphs, CudaRecorder
 from vqaood.engine.distributed import World
-from vqaood.engine.graphs import CudaRecorder, Graphs
+from vqaood.engine.memory_needs import bytes_needed
 from vqaood.engine.optimizers import FlatOptimizer, build_optimizers, product_weights
 from vqaood.engine.readings import GRAD_NORM, Readings
-from vqaood.errors import first_line
+from vqaood.errors import UserError, first_line
+from vqaood.hardware.devices import current
+from vqaood.hardware.packed_weights import PackedWeights
+from vqaood.hardware.precision import Precision, all_digits_of, fastest_precision, products_in
 from vqaood.models.schemes import Update
 from vqaood.models.vqa_model import VQAModel
 from vqaood.registry import Settings
@@ -23,11 +29,14 @@ from vqaood.structures import HEADLINE, Batch, Share
 Result = TypeVar("Result")
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware multiplies in bfloat16. Emulated, it is far slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+def _choose_precision(model: VQAModel, device: torch.device, asked: Precision | Literal["auto"]) -> Precision:
+    precision = fastest_precision(device) if asked == "auto" else asked
+    for part in model.parts():
+        if precision == "float16" and part.takes_gradients:
+            if asked != "auto":
+                raise UserError(f"{type(part).__name__} cannot run in float16. Use executor.precision=auto.")
+            return "float32"
+    return precision
 
 
 class Executor:
@@ -41,24 +50,34 @@ class Executor:
         model: VQAModel,
         world: World,
         fast: bool = True,
-        precision: Literal["auto", "bfloat16", "float32"] = "auto",
+        precision: Literal["auto", Precision] = "auto",
         cuda_graphs: bool = True,
         compile: bool | Literal["auto"] = "auto",
     ) -> None:
         self.model, self.world, self.fast = model.to(world.device), world, fast
-        if precision == "auto":
-            precision = "bfloat16" if fast and has_bfloat16(world.device) else "float32"
-        self.precision, self.dtype = precision, getattr(torch, precision)
+        self.precision = _choose_precision(model, world.device, precision if fast or precision != "auto" else "float32")
+        self.dtype: torch.dtype = getattr(torch, self.precision)
         self.uses_graphs = fast and cuda_graphs and world.device.type == "cuda"
-        self.graphs = Graphs(CudaRecorder(world.device) if self.uses_graphs else None)
+        self.graphs = CudaGraphs(CudaRecorder(world.device) if self.uses_graphs else None)
         self.free_shapes = fast and world.device.type == "cpu"
         self._compile = compile
         self._compiled: CompiledLayers | None = None
         self.optimizers: dict[str, FlatOptimizer] = {}
         self.readings = Readings(world)
         self._working: dict[str, Tensor] = {}
+        self._packed: PackedWeights | None = None
         self._loss_names: dict[str, list[str]] = {}
         self._prediction_names: list[str] = []
+
+    @property
+    def is_compiled(self) -> bool:
+        return self._compiled is not None
+
+    def destination(self, placement: Placement, test_batch: int, training_batch: int = 0) -> Destination:
+        """For batches whose passes hold so many questions."""
+        dtype = torch.bfloat16 if self.dtype == torch.bfloat16 else torch.float16
+        reserve = bytes_needed(self.model, self.dtype, training_batch, test_batch)
+        return Destination(self.world.device, dtype, placement, reserve)
 
     def build_optimizers(self, settings: Settings) -> None:
         """Call once the starting weights are in the model. Every rank then takes rank 0's."""
@@ -76,6 +95,7 @@ class Executor:
     @torch.no_grad()
     def refresh_weights(self) -> None:
         """Bring the low-precision copies up to date with the model, which may have been loaded since."""
+        self._packed = None
         for name, weight in product_weights(self.model).items() if self.dtype != torch.float32 else ():
             if name not in self._working:
                 self._working[name] = torch.empty_like(weight, dtype=self.dtype)
@@ -88,43 +108,51 @@ class Executor:
                 for statistic in module.buffers():
                     self.world.copy_from_main_(statistic)
 
-    def expect(self, iterations: int) -> None:
-        """Compile, if that was asked for or the run is long enough to repay it."""
-        worth_it = self.fast and self.world.device.type == "cuda" and iterations >= LEAST_ITERATIONS
+    def compile_for(self, iterations: int, batch_size: int) -> None:
+        """Compile, if that was asked for or a run of this size repays it."""
+        worth_it = self.fast and repays_compiling(self.model, self.world.device, iterations, batch_size)
         if self._compiled is None and (worth_it if self._compile == "auto" else self._compile):
-            self._compiled = CompiledLayers(self.model)
+            self._compiled = CompiledLayers(self.model, self.optimizers.values())
 
     def train_step(self, shares: list[Share], seed: int, iteration: int, rate_factor: float = 1.0) -> None:
         """All of one iteration's updates. Dropout and noise follow from the seed, iteration and rank."""
+        self._packed = None
         for optimizer in self.optimizers.values():
             optimizer.set_rate(rate_factor)
         for number, update in enumerate(self.model.scheme.updates()):
-            optimizer = self.optimizers[update.optimizer]
             position = [seed, iteration, number, self.world.ranks.rank]
             losses = self._or_uncompiled(partial(self._gradient, update, shares, position))
-            for segment in optimizer.segments:
+            for segment in self.optimizers[update.optimizer].segments:
                 self.world.sum_(segment.gradient)
-            step = partial(optimizer.step, update.clip)
-            norm = self.graphs.run((update.optimizer, update.clip), step) if optimizer.capturable else step()
+            norm = self._or_uncompiled(partial(self._step, update))
             # Every rank holds the whole norm, and the readings are summed over ranks.
             values = torch.cat([losses, norm[None] / self.world.ranks.size])
             self.readings.add(iteration, update.name, [*self._loss_names[update.name], GRAD_NORM], values)
 
     def predict(self, batch: Batch) -> dict[str, Tensor]:
         """The best answer's index for each question, under each of the objective's rules."""
-        choices = self.graphs.run("predict", self._choose, batch)
+        choices = self._run("predict", self._choose, batch)
         return dict(zip(self._prediction_names, choices, strict=True))
 
     def top_answers(self, batch: Batch, count: int) -> Tensor:
         """[B, count, 2]: the best answers' indices and confidences. Ties fall as in `predict`."""
-        return self.graphs.run(("top", count), partial(self._rank, count), batch)
+        return self._run(("top", count), partial(self._rank, count), batch)
 
     def infer(self, function: Callable[[Batch], Result], batch: Batch) -> Result:
         """`function` of a batch, in this run's precision and without gradients."""
         if not self._working:
             self.refresh_weights()
-        with torch.no_grad():
+        if self._packed is None and self.free_shapes and PackedWeights.helps(self.world.device, self.dtype):
+            self._packed = PackedWeights(self._working.values())
+        with torch.no_grad(), all_digits_of(self.dtype), self._packed or nullcontext():
             return self._call(batch, function)
+
+    def _run(self, name: Hashable, function: Callable[..., Tensor], *batches: Batch, trains: bool = False) -> Tensor:
+        # A budget that nothing reads would only multiply the graphs.
+        if not (self.fast and self.model.backbone.packs_tokens):
+            batches = tuple(batch._replace(token_budget=None) for batch in batches)
+        with current(self.world.device), all_digits_of(self.dtype):
+            return self.graphs.run(name, function, *batches, trains=trains)
 
     def _or_uncompiled(self, work: Callable[[], Tensor]) -> Tensor:
         """`work` must be safe to start again."""
@@ -133,31 +161,42 @@ class Executor:
         except Exception as error:
             if self._compiled is None or not self._compiled.failed_with(error):
                 raise
+            if self._compile is True:
+                raise UserError(
+                    f"executor.compile=True, and compiling failed: {first_line(error)} It needs a C and a C++ "
+                    "compiler. With executor.compile=auto, training goes on uncompiled."
+                ) from error
             print_log(f"Going on uncompiled, since compiling failed: {first_line(error)}", "current")
-            self._compiled.undo()
-            self._compiled = None
+        self._compiled.undo()
+        self._compiled = None
+        self.graphs.reset()
         return work()
 
     def _gradient(self, update: Update, shares: list[Share], position: list[int]) -> Tensor:
         device = self.world.device
         generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
         generator.manual_seed(int(np.random.SeedSequence(position).generate_state(1)[0]))
-        losses = [
-            self.graphs.run((update.name, later > 0, weight), partial(self._backward, update, weight, later > 0), batch)
-            for later, (batch, weight) in enumerate(shares)
-        ]
+        losses = []
+        for later, (batch, weight) in enumerate(shares):
+            backward = partial(self._backward, update, weight, later > 0)
+            losses.append(self._run((update.name, later > 0, weight), backward, batch, trains=True))
         return sum(losses[1:], losses[0])
 
     def _backward(self, update: Update, weight: float, accumulate: bool, batch: Batch) -> Tensor:
-        losses = self._call(batch, update)
+        losses, optimizer = self._call(batch, update), self.optimizers[update.optimizer]
         self._loss_names[update.name] = list(losses)
         values = torch.stack([loss.float() for loss in losses.values()]) * weight
-        segments = self.optimizers[update.optimizer].segments
-        inputs = [tensor for segment in segments for tensor in segment.working.values()]
-        gradients = iter(torch.autograd.grad(values.sum(), inputs, allow_unused=True))
-        for segment in segments:
+        inputs = [tensor for segment in optimizer.segments for tensor in segment.working.values()]
+        scale = optimizer.loss_scale.value if optimizer.loss_scale else None
+        gradients = iter(torch.autograd.grad(values.sum(), inputs, scale, allow_unused=True))
+        for segment in optimizer.segments:
             segment.collect([next(gradients) for _ in segment.working], accumulate)
         return values.detach()
+
+    def _step(self, update: Update) -> Tensor:
+        optimizer = self.optimizers[update.optimizer]
+        step = partial(optimizer.step, update.clip)
+        return self._run((update.optimizer, update.clip), step, trains=True) if optimizer.capturable else step()
 
     def _choose(self, batch: Batch) -> Tensor:
         scores = self.infer(self.model.predict, batch)
@@ -174,11 +213,6 @@ class Executor:
         return torch.stack(ranked, 1)
 
     def _call(self, batch: Batch, work: Update | Callable[[Batch], Any]) -> Any:
-        batch = batch._replace(
-            features=batch.features.to(self.dtype),
-            token_budget=batch.token_budget if self.fast else None,
-            free_shapes=self.free_shapes,
-        )
-        # Cached casts would outlive a step, and with it the weights that they were made from.
-        with torch.autocast(self.world.device.type, torch.bfloat16, self.dtype != torch.float32, cache_enabled=False):
+        batch = batch._replace(features=batch.features.to(self.dtype), free_shapes=self.free_shapes)
+        with products_in(self.dtype, self.world.device):
             return torch.func.functional_call(self.model, self._working, (batch, work), tie_weights=False)

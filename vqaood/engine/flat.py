@@ -1,13 +1,13 @@
 """Parameters as views of a few flat buffers, so that a step is a few kernels and a reduction one call."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
 
-# cuDNN then copies a GRU's weights on each call, which is cheap. Its remedy would take them out of our buffer.
+# cuDNN then copies an LSTM's weights on each call, which is cheap. Its remedy would take them out of our buffer.
 warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
 # Tensor-core kernels want aligned addresses.
 _ALIGNMENT = 64
@@ -52,11 +52,19 @@ class Segment:
 
     def collect(self, gradients: Sequence[Tensor | None], accumulate: bool) -> None:
         """Take the gradients of `working`. A parameter that the update did not reach gets zeros."""
-        pairs = list(zip(self._gradients, gradients, strict=True))
-        reached = [view for view, gradient in pairs if gradient is not None]
-        unreached = [view for view, gradient in pairs if gradient is None]
-        if reached:
-            write = torch._foreach_add_ if accumulate else torch._foreach_copy_
-            write(reached, [gradient for gradient in gradients if gradient is not None])
-        if unreached and not accumulate:
-            torch._foreach_zero_(unreached)
+        if not accumulate:
+            _write(torch._foreach_copy_, self._gradients, gradients)
+            if unreached := [view for view, found in zip(self._gradients, gradients, strict=True) if found is None]:
+                torch._foreach_zero_(unreached)
+        elif self._copy is not None and self.master.is_cuda:
+            # A GPU adds many tensors in one launch only if their types agree.
+            flat = torch.zeros_like(self._copy)
+            _write(torch._foreach_copy_, self.views(flat).values(), gradients)
+            self.gradient.add_(flat)
+        else:
+            _write(torch._foreach_add_, self._gradients, gradients)
+
+
+def _write(operation: Callable[..., object], views: Iterable[Tensor], gradients: Sequence[Tensor | None]) -> None:
+    if reached := [(view, found) for view, found in zip(views, gradients, strict=True) if found is not None]:
+        operation(*zip(*reached, strict=True))

@@ -103,7 +103,10 @@ class EvaluationLoop(BaseLoop):
         )
         parts = [part for part in executor.world.gather(own) if part]
         predictions = {
-            name: Column(model.spec.answers, np.concatenate([part[name] for part in parts]))
+            name: Column(
+                model.spec.answers,
+                self.dataloader.in_order(self.splits, np.concatenate([part[name] for part in parts])),
+            )
             for name in ([HEADLINE] if headline_only else parts[0])
         }
         scores = {name: self.metric(column) for name, column in predictions.items()}

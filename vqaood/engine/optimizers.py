@@ -1,24 +1,30 @@
 """A model's named optimisers, each a torch optimiser over flat segments."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import mmengine.optim  # noqa: F401  Registers torch's optimisers.
 import torch
 from torch import Tensor, nn
 
+from vqaood.engine.bert_adam import BertAdam
 from vqaood.engine.flat import Segment
+from vqaood.engine.loss_scale import LossScale
 from vqaood.errors import UserError
 from vqaood.models.vqa_model import VQAModel
 from vqaood.registry import OPTIMIZERS, NonNegative, Positive, Settings, resolve
 
 # Rules that treat each weight alone, and so give the same result on a flat buffer as on its tensors.
 _ELEMENTWISE = (torch.optim.Adam, torch.optim.Adamax, torch.optim.SGD, torch.optim.RMSprop)
+_WITH_FORMULA = (torch.optim.Adam, torch.optim.AdamW, torch.optim.Adamax, BertAdam)
+_LOSS_SCALE = "loss_scale"
 
 
 class FlatOptimizer:
-    def __init__(self, segments: list[Segment], settings: Settings, clip_norm: float | None) -> None:
+    def __init__(
+        self, segments: list[Segment], settings: Settings, clip_norm: float | None, dtype: torch.dtype
+    ) -> None:
         self.segments, self.clip_norm = segments, clip_norm
         rule, arguments = resolve(OPTIMIZERS, settings)
         if not issubclass(rule, _ELEMENTWISE):
@@ -35,9 +41,22 @@ class FlatOptimizer:
             raise UserError(f"{rule.__name__} cannot take {arguments}: {error}") from error
         self.base_lr: float = self.rule.defaults["lr"]
         self._fused = bool(self.rule.defaults.get("fused"))
-        if self.capturable or self._fused:  # A graph would freeze a Python number.
+        self.loss_scale = LossScale(device) if dtype == torch.float16 else None
+        self._is_adamax = rule is torch.optim.Adamax
+        is_variant = arguments.get("amsgrad") or arguments.get("maximize")
+        self.compilable = rule in _WITH_FORMULA and not is_variant
+        self.compiled_step: Callable[[bool, Tensor], Tensor] | None = None
+        self._betas = torch.tensor(self.rule.defaults.get("betas", ()), device=device)
+        if self.capturable or self._fused or self.compilable:  # A graph would freeze a Python number.
             for group in self.rule.param_groups:
                 group["lr"] = torch.tensor(self.base_lr, device=device)
+        self._groups = self.rule.param_groups
+        self._states = [self.rule.state[segment.master] for segment in segments]
+        for segment, state in zip(segments, self._states, strict=True):
+            if self.compilable and not state:  # As the rule's first step would, which a compiled one bypasses.
+                moments = ("exp_avg", "exp_inf" if self._is_adamax else "exp_avg_sq")
+                state.update({name: torch.zeros_like(segment.master) for name in moments})
+                state["step"] = torch.zeros((), device=device)
         self.set_rate(1.0)
 
     def set_rate(self, factor: float) -> None:
@@ -47,21 +66,48 @@ class FlatOptimizer:
 
     def step(self, clip: bool) -> Tensor:
         """Clip, step and refresh the working copies. Returns the gradient's norm before clipping."""
-        clipped = [segment.gradient for segment in self.segments if segment.clipped]
-        norm = torch.stack([_squared_norm(gradient) for gradient in clipped]).sum().sqrt()
-        divisor = None
-        if clip and self.clip_norm is not None:
-            divisor = ((norm + 1e-6) / self.clip_norm).clamp_min(1)
-            if not self._fused or len(clipped) < len(self.segments):
-                for gradient in clipped:
-                    gradient.div_(divisor)
-                divisor = None
+        if self.compiled_step is not None:
+            # Worked out here, or the compiler would take these powers again for every weight.
+            return self.compiled_step(clip, 1 / (1 - self._betas ** (self._states[0]["step"] + 1)))
+        norm, divisor = self._measure(clip)
+        if divisor is not None and not (self._fused and all(segment.clipped for segment in self.segments)):
+            for segment in self.segments:
+                if segment.clipped:
+                    segment.gradient.div_(divisor)
+            divisor = None
         # Fused kernels divide by `grad_scale` as they read the gradient, which saves a pass.
         self.rule.grad_scale = divisor
         self.rule.step()
         for segment in self.segments:
             segment.refresh()
         return norm
+
+    def step_by_formula(self, clip: bool, corrections: Tensor) -> Tensor:
+        """The same for Adam and Adamax, for the compiler to make into one pass. `corrections` are 1 / (1 − βᵗ)."""
+        norm, divisor = self._measure(clip)
+        for segment, group, state in zip(self.segments, self._groups, self._states, strict=True):
+            weights, (first_beta, second_beta), decay = segment.master, group["betas"], group["weight_decay"]
+            gradient = segment.gradient * (1 / divisor) if divisor is not None and segment.clipped else segment.gradient
+            if group.get("decoupled_weight_decay"):
+                weights.mul_(1 - group["lr"] * decay)
+            elif decay:
+                gradient = gradient + decay * weights
+            if self._is_adamax:
+                size = state["exp_inf"].copy_((state["exp_inf"] * second_beta).maximum(gradient.abs() + group["eps"]))
+            else:
+                squares = state["exp_avg_sq"].lerp_(gradient.square(), 1 - second_beta)
+                size = (squares * corrections[1]).sqrt() + group["eps"]
+            weights.sub_(state["exp_avg"].lerp_(gradient, 1 - first_beta) / size * (group["lr"] * corrections[0]))
+            state["step"].add_(1)
+            segment.refresh()
+        return norm
+
+    def _measure(self, clip: bool) -> tuple[Tensor, Tensor | None]:
+        """The gradient's norm, and what clipping divides it by."""
+        if self.loss_scale:
+            self.loss_scale.unscale_([segment.gradient for segment in self.segments])
+        norm = torch.stack([_squared_norm(each.gradient) for each in self.segments if each.clipped]).sum().sqrt()
+        return norm, ((norm + 1e-6) / self.clip_norm).clamp_min(1) if clip and self.clip_norm is not None else None
 
     def state_dict(self) -> dict[str, dict[str, Tensor]]:
         """The state by parameter name, so that a checkpoint does not depend on the buffers' layout."""
@@ -70,11 +116,14 @@ class FlatOptimizer:
             for key, value in self.rule.state[segment.master].items():
                 parts = segment.views(value) if value.dim() else dict.fromkeys(segment.working, value)
                 state.setdefault(key, {}).update(parts)
-        return state
+        return state | ({_LOSS_SCALE: self.loss_scale.state} if self.loss_scale else {})
 
     def load_state_dict(self, state: Mapping[str, Mapping[str, Tensor]]) -> None:
-        for segment in self.segments:
-            own = self.rule.state[segment.master]
+        state = dict(state)
+        for name, value in state.pop(_LOSS_SCALE, {}).items():
+            if self.loss_scale:  # The precision may have changed.
+                self.loss_scale.state[name].copy_(value)
+        for segment, own in zip(self.segments, self._states, strict=True):
             for key, saved in state.items():
                 if key == "step":
                     home = segment.master.device if self.capturable or self._fused else "cpu"
@@ -124,7 +173,7 @@ def build_optimizers(
         groups.setdefault(key, {})[name] = parameter
     segments = [(key[0], Segment(members, *key[1:])) for key, members in groups.items() if key[0]]
     return {
-        name: FlatOptimizer([segment for owners, segment in segments if name in owners], optimizer, clip_norm)
+        name: FlatOptimizer([segment for owners, segment in segments if name in owners], optimizer, clip_norm, dtype)
         for name in owned
     }
 

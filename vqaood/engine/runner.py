@@ -44,7 +44,7 @@ class VQARunner(Runner):
             executor.model,
             str(work_dir),
             custom_hooks=list(hooks),
-            launcher="none" if executor.world.host_group is None else "pytorch",
+            launcher="none" if executor.world.store is None else "pytorch",
             env_cfg={"mp_cfg": {"mp_start_method": multiprocessing.get_start_method()}},  # Leave it as it is.
             log_level=config["log_level"],
             visualizer=copy.deepcopy(config["visualizer"]),
@@ -66,7 +66,9 @@ class VQARunner(Runner):
             self._train_loop.iter, self.best = resumed.iteration, resumed.best
             for name, optimizer in self.executor.optimizers.items():
                 optimizer.load_state_dict(resumed.optimizers[name])
-        self.executor.expect(self.max_iters)
+        self.executor.compile_for(self.max_iters, loader.batch_size)
+        if self.executor.is_compiled:
+            self.logger.info("Layers are compiled as they are first used, which takes a few minutes")
         self.call_hook("before_run")
         try:
             self._train_loop.run()

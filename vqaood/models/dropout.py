@@ -1,10 +1,21 @@
 """Dropout. torch's draws one number at a time on a CPU, which takes up to a fifth of an iteration."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 _LEVELS = 2**16
+
+
+# As an operator, so that compiled layers call it as it is.
+@torch.library.custom_op("vqaood::draw_kept", mutates_args=())
+def _draw_kept(seed: Tensor, count: int, dropped: int) -> Tensor:
+    lots = np.random.SFC64(int(seed)).random_raw(-(-count // 4)).view(np.uint16)[:count]
+    return torch.from_numpy((lots >= dropped).view(np.uint8))
+
+
+_draw_kept.register_fake(lambda seed, count, dropped: seed.new_empty(count, dtype=torch.uint8))
 
 
 class Dropout(nn.Dropout):
@@ -14,9 +25,5 @@ class Dropout(nn.Dropout):
         dropped = round(self.p * _LEVELS)
         if not self.training or input.device.type != "cpu" or not 0 < dropped < _LEVELS:
             return F.dropout(input, self.p, self.training)
-        draws = torch.randint(-(2**63), 2**63 - 1, (-(-input.numel() // 4),))
-        lots = draws.view(torch.int16)[: input.numel()].view(input.shape)
-        # Arithmetic on 16-bit integers is vectorised, and a mask of booleans is not.
-        threshold = dropped - _LEVELS // 2
-        kept = lots.clamp_(threshold - 1, threshold).sub_(threshold - 1).to(input.dtype)
-        return input * kept.mul_(_LEVELS / (_LEVELS - dropped))
+        kept = _draw_kept(torch.randint(2**62, ()), input.numel(), dropped).view(input.shape)
+        return input * kept.to(input.dtype).mul_(_LEVELS / (_LEVELS - dropped))

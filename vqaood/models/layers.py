@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vqaood.hardware.precision import products_in
+
 
 def block(inputs: int, outputs: int, eps: float = 1e-5) -> nn.Sequential:
     """Linear, exact GELU, LayerNorm."""
@@ -45,7 +47,7 @@ def init_like_bert(network: nn.Module, width: int) -> None:
 
 def cosines(first: Tensor, second: Tensor) -> Tensor:
     """Between the rows of [..., m, d] and of [..., n, d]. Always in float32: angles need the digits."""
-    with torch.autocast(first.device.type, enabled=False):
+    with products_in(torch.float32, first.device):
         return F.normalize(first.float(), dim=-1) @ F.normalize(second.float(), dim=-1).mT
 
 
@@ -57,4 +59,4 @@ def mlp(*widths: int) -> nn.Sequential:
 
 def softmax_over(scores: Tensor, mask: Tensor | None) -> Tensor:
     """Over the last dimension of [B, k, n], leaving out where `mask` [B, n] is False."""
-    return (scores if mask is None else scores.masked_fill(~mask[:, None], -1e9)).softmax(-1)
+    return (scores if mask is None else scores.masked_fill(~mask[:, None], torch.finfo(scores.dtype).min)).softmax(-1)

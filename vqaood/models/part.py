@@ -12,6 +12,8 @@ class Part(nn.Module):
 
     # Whether it has no meaning with a backbone that never sees the image.
     needs_images = False
+    # Whether it takes gradients of its own. Loss scaling does not reach those, so it rules out float16.
+    takes_gradients = False
 
     def needs(self) -> dict[Need, str]:
         """What it asks of the feature store, each with advice for a user whose store lacks it."""

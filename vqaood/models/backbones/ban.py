@@ -1,12 +1,13 @@
 """Bilinear attention networks (Kim, Jun and Zhang, NeurIPS 2018)."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from vqaood.models.backbones.counter import Counter
-from vqaood.models.backbones.recurrent import GRUBackbone, all_states
+from vqaood.models.backbones.recurrent import GRUBackbone
 from vqaood.models.dropout import Dropout
 from vqaood.models.heads import UpDnClassifier
 from vqaood.models.layers import WeightNormLinear, fully_connected
@@ -32,10 +33,10 @@ class _BilinearAttention(nn.Module):
             self.glimpses.weight_g.copy_(self.glimpses.weight_v.normal_().norm())
             self.glimpses.bias.normal_()
 
-    def forward(self, words: Tensor, features: Tensor) -> Tensor:
+    def forward(self, words: Tensor, regions: Tensor) -> Tensor:
         words = self.words(words)
         scaled = words[:, None] * self.glimpses.weight[:, None].to(words.dtype)
-        scores = (scaled.flatten(1, 2) @ self.regions(features).mT).unflatten(1, scaled.shape[1:3])
+        scores = (scaled.flatten(1, 2) @ regions.mT).unflatten(1, scaled.shape[1:3])
         return scores.float() + self.glimpses.bias[:, None, None]
 
 
@@ -46,12 +47,13 @@ class _Glimpse(nn.Module):
         self.out = nn.Sequential(Dropout(_DROPOUT), WeightNormLinear(width, width))
         self.count = fully_connected(counts, width) if counts else None
 
-    def forward(
-        self, words: Tensor, features: Tensor, attention: Tensor, count: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        regions = self.regions(features)
+    def forward(self, words: Tensor, regions: Tensor, attention: Tensor, count: Tensor | None) -> Tensor:
         seen = self.out(((attention @ regions) * self.words(words)).sum(1))
-        return words + (seen if self.count is None else seen + self.count(count))[:, None], regions
+        return words + (seen if self.count is None else seen + self.count(count))[:, None]
+
+
+def _regions_for(layer: Any, batch: Batch) -> Tensor:
+    return batch.per_image(lambda images: layer.regions(images.features))
 
 
 @BACKBONES.register_module()
@@ -79,27 +81,31 @@ class BAN(GRUBackbone):
 
     def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
         words = self._read(batch, words)
-        question, scores = words[:, -1], self.attention(words, batch.features)
+        question, scores = words[:, -1], self.attention(words, _regions_for(self.attention, batch))
         if batch.region_mask is not None:
             scores = scores.masked_fill(~batch.region_mask[:, None, None], -torch.inf)
         attention = scores.flatten(2).softmax(-1).view_as(scores)
         counts = None if self.counter is None else self.counter(scores.amax(2), batch.boxes)
         for number, glimpse in enumerate(self.glimpses):
             count = None if counts is None else counts[:, number]
-            words, regions = glimpse(words, batch.features, attention[:, number], count)
+            regions = _regions_for(glimpse, batch)
+            words = glimpse(words, regions, attention[:, number], count)
         return Encoded(words.sum(1), regions if objects else None, question)
 
     def encode_question(self, batch: Batch, words: Tensor | None = None) -> Tensor:
         return self._read(batch, words)[:, -1]
 
     def _read(self, batch: Batch, words: Tensor | None) -> Tensor:
-        return all_states(self.gru, torch.cat([self.embed(batch, words), self.frozen_embedding(batch.tokens)], -1))
+        words = torch.cat([self.embed(batch, words), self.frozen_embedding(batch.tokens)], -1)
+        return torch.stack(self.gru.states(words), 1)
 
     def needs(self) -> dict[Need, str]:
         return {} if self.counter is None else {Need.BOXES: "Use a store with boxes, or model.backbone.counter=False."}
 
     def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
-        return [(module, "forward") for module in (self.attention, self.counter, *self.glimpses) if module is not None]
+        layers = [self.attention, *self.glimpses]
+        modules = [*layers, *(layer.get_submodule("regions") for layer in layers), *filter(None, [self.counter])]
+        return [*super().hot_spots(), *((module, "forward") for module in modules)]
 
     def build_classifier(self, answers: int) -> nn.Module:
         return UpDnClassifier(self.joint_width, answers, _HEAVY_DROPOUT)

@@ -14,6 +14,7 @@ class Backbone(Part):
     question_width: int
     word_embedding: nn.Embedding
     sees_images = True
+    packs_tokens = False  # Whether it reads `batch.token_budget`.
 
     def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
         """`objects` asks for the object vectors. `words` replaces `word_embedding(batch.tokens)`."""

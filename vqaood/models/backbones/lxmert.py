@@ -25,6 +25,8 @@ class LXMERT(Backbone):
     `pretrained_answers` is the list that the pretrained head's rows follow (LXMERT's all_ans.json).
     """
 
+    packs_tokens = True
+
     def __init__(
         self,
         spec: DataSpec,
@@ -66,12 +68,7 @@ class LXMERT(Backbone):
         words, text = self._read(batch, words)
         question, image = text.pad(words)[:, 0], Layout.of_regions(batch)
 
-        regions = self.dropout(image.pack(self.feature_input(batch.features) + self.box_input(batch.boxes)) / 2)
-        # Under autocast on a CPU, this keeps the residual stream in float32, as it is on a GPU.
-        regions = regions.to(words.dtype)
-        for layer in self.object_layers:
-            regions = layer(regions, image)
-
+        regions = image.pack(batch.per_image(self._look))
         layers: list[Any] = list(self.cross_layers)
         for layer in layers[:-1]:
             words, regions = layer(words, text, regions, image)
@@ -86,9 +83,16 @@ class LXMERT(Backbone):
         tables = [self.word_embedding, self.position_embedding, self.type_embedding]
         return nn.ModuleList([*tables, self.embedding_norm, self.language_layers]).parameters()
 
+    def _look(self, batch: Batch) -> Tensor:
+        image, features = Layout.of_regions(batch), self.feature_input(batch.features)
+        rows = self.dropout(image.pack(features + self.box_input(batch.boxes)) / 2).to(batch.features.dtype)
+        for layer in self.object_layers:
+            rows = layer(rows, image)
+        return image.pad(rows)
+
     def _read(self, batch: Batch, words: Tensor | None = None) -> tuple[Tensor, Layout]:
         text = Layout.of(batch.tokens != self.pad_id, batch.token_budget)
-        rows = self._embed(self.word_embedding(batch.tokens) if words is None else words, text)
+        rows = self._embed(self.word_embedding(batch.tokens) if words is None else words, text).to(batch.features.dtype)
         for layer in self.language_layers:
             rows = layer(rows, text)
         return rows, text
@@ -101,8 +105,12 @@ class LXMERT(Backbone):
         return self.dropout(self.embedding_norm(text.pack(words + offsets)))
 
     def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
-        layers = [*self.language_layers, *self.object_layers, *self.cross_layers]
-        return [*((layer, "forward") for layer in layers[:-1]), (layers[-1], "as_last")]
+        # Like layers share their compiled code, so these make few graphs.
+        for module in self.modules():
+            if isinstance(module, SelfLayer):
+                yield from ((module, "forward"), (module, "first_only"))
+            elif isinstance(module, CrossLayer):
+                yield from ((module.cross, "both_ways"), (module.cross, "one_way"))
 
     def needs(self) -> dict[Need, str]:
         return {Need.BOXES: "Use a store with boxes, or the UpDn backbone."}

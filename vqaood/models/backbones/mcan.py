@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from vqaood.errors import UserError
-from vqaood.models.backbones.recurrent import RecurrentBackbone, all_states
+from vqaood.hardware.precision import products_in
+from vqaood.models.backbones.recurrent import RecurrentBackbone
 from vqaood.models.backbones.transformer import Attention, FeedForward, Layout
 from vqaood.models.dropout import Dropout
 from vqaood.models.layers import softmax_over
@@ -83,7 +84,7 @@ class MCAN(RecurrentBackbone):
     def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
         question, words, text = self._read(batch, words)
         image = Layout.of_regions(batch)
-        regions = image.pack(self.feature_input(batch.features))
+        regions = image.pack(batch.per_image(lambda images: self.feature_input(images.features)))
         for layer in self.decoder:
             regions = layer(regions, image, words, text)
         regions = image.pad(regions)
@@ -101,7 +102,9 @@ class MCAN(RecurrentBackbone):
         # A question of unseen words alone is all padding, and still needs something to attend to.
         mask = mask | ~mask.any(1, keepdim=True)
         text = Layout.of(mask)
-        rows = text.pack(all_states(self.lstm, self.embed(batch, words)))
+        # Autocast would run cuDNN's kernels in float16, where these small gradients vanish.
+        with products_in(torch.float32, mask.device):
+            rows = text.pack(self.lstm(self.embed(batch, words))[0])
         for layer in self.encoder:
             rows = layer(rows, text, rows, text)
         return self.question_pooling(text.pad(rows), mask), rows, text

@@ -3,19 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import torch
 from torch import Tensor, nn
 
 from vqaood.models.backbones.base import Backbone
 from vqaood.models.backbones.glove import load_glove
-from vqaood.models.backbones.padded_gru import last_state
+from vqaood.models.backbones.gru import GRU
 from vqaood.structures import Batch, DataSpec
-
-
-def all_states(network: nn.RNNBase, words: Tensor) -> Tensor:
-    # Autocast may run cuDNN's kernels in float16, where these small gradients would vanish.
-    with torch.autocast(words.device.type, enabled=False):
-        return network(words)[0]
 
 
 class RecurrentBackbone(Backbone):
@@ -39,12 +32,16 @@ class GRUBackbone(RecurrentBackbone):
     ) -> None:
         super().__init__(spec, word_width, glove)
         self.joint_width = self.object_width = self.question_width = width
-        self.gru = nn.GRU(inputs or word_width, width, batch_first=True)
+        self.gru = GRU(inputs or word_width, width)
 
     def encode_question(self, batch: Batch, words: Tensor | None = None) -> Tensor:
         if words is None and batch.free_shapes:
-            return last_state(self.word_embedding, self.gru, batch.tokens)
-        return all_states(self.gru, self.embed(batch, words))[:, -1]
+            return self.gru.last_state(self.word_embedding, batch.tokens)
+        return self.gru.states(self.embed(batch, words))[-1]
+
+    def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
+        # On a CPU the number of rows differs from step to step.
+        return [] if self.word_embedding.weight.is_cpu else [(self.gru.gates, "forward")]
 
     def question_parameters(self) -> Iterable[nn.Parameter]:
         return [*self.word_embedding.parameters(), *self.gru.parameters()]

@@ -1,20 +1,49 @@
 """Transformer sub-layers, on packed tokens: every linear layer sees [tokens, d], and only attention pads."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from vqaood.models.dropout import Dropout
 from vqaood.structures import Batch
 
 Norm = Callable[[int], nn.Module]
+_KEY_ALIGNMENT = 16
+# cuDNN's kernel, which torch may prefer, is slower on sequences as short as ours.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def bert_norm(width: int) -> nn.Module:
     return nn.LayerNorm(width, 1e-12)
+
+
+class _Move(torch.autograd.Function):
+    """Row i of the result is row `sources[i]`, or zeros where that is −1. No row is taken twice.
+
+    So the gradient is the opposite move, where `index_select`'s would scatter with atomic additions.
+    """
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
+        context.save_for_backward(sources, targets)
+        return _take(rows, sources, targets)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        sources, targets = context.saved_tensors
+        return _take(gradient, targets, sources), None, None
+
+
+def _take(rows: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
+    if len(sources) < len(targets):  # Packing leaves no row empty.
+        return rows.index_select(0, sources)
+    if torch.compiler.is_compiling():  # A gather fuses with its neighbours. Uncompiled, it would take two more passes.
+        return rows[sources].masked_fill(sources[:, None] < 0, 0)
+    return rows.new_zeros(len(sources), rows.shape[1]).index_copy_(0, targets, rows)
 
 
 class Layout(NamedTuple):
@@ -22,17 +51,23 @@ class Layout(NamedTuple):
 
     sequences: int
     length: int
-    keys: Tensor | None = None  # [sequences, 1, 1, length], False on padding
+    keys: Tensor | None = None  # [sequences, 1, 1, length], added to attention's scores: −inf on padding
     places: Tensor | None = None  # Each row's place in the flattened grid; None if the rows are the grid.
+    rows: Tensor | None = None  # Each place's row, or −1.
 
     @classmethod
     def of(cls, mask: Tensor, budget: int | None = None) -> "Layout":
         """Keep `budget` places: all the real tokens, and some padding to make up a fixed number."""
-        sequences, length = mask.shape
-        places = None
-        if budget is not None and budget < mask.numel():
-            places = mask.flatten().logical_not().to(torch.uint8).argsort(stable=True)[:budget]
-        return cls(sequences, length, mask[:, None, None], places)
+        (sequences, length), kind = mask.shape, mask.device.type
+        dtype = torch.get_autocast_dtype(kind) if kind in ("cpu", "cuda") and torch.is_autocast_enabled(kind) else None
+        # In the form that the fused kernel takes, or every layer would convert it again.
+        keys = torch.zeros(sequences, length + -length % _KEY_ALIGNMENT, dtype=dtype, device=mask.device)
+        keys = keys[:, :length].masked_fill_(~mask, -torch.inf)[:, None, None]
+        if budget is None or budget >= mask.numel():
+            return cls(sequences, length, keys)
+        places = mask.flatten().logical_not().to(torch.uint8).argsort(stable=True)[:budget]
+        rows = places.new_full((mask.numel(),), -1).index_copy_(0, places, torch.arange(budget, device=mask.device))
+        return cls(sequences, length, keys, places, rows)
 
     @classmethod
     def of_regions(cls, batch: Batch) -> "Layout":
@@ -40,12 +75,17 @@ class Layout(NamedTuple):
 
     def pack(self, grid: Tensor) -> Tensor:
         rows = grid.flatten(0, 1)
-        return rows if self.places is None else rows.index_select(0, self.places)
+        return rows if self.places is None else _Move.apply(rows, self.places, self.rows)
 
     def pad(self, rows: Tensor) -> Tensor:
         if self.places is not None:
-            rows = rows.new_zeros(self.sequences * self.length, rows.shape[1]).index_copy_(0, self.places, rows)
+            rows = _Move.apply(rows, self.rows, self.places)
         return rows.unflatten(0, (self.sequences, self.length))
+
+
+def _add_and_norm(norm: nn.Module, rows: Tensor, change: Tensor) -> Tensor:
+    """The residual stream stays in the products' precision. Norms add up in float32 all the same."""
+    return norm(rows + change).to(change.dtype)
 
 
 class Attention(nn.Module):
@@ -94,15 +134,16 @@ class Attention(nn.Module):
         if query.device.type == "cpu":  # Its fused kernel is made for long sequences, and has no dropout.
             scores = query * query.shape[-1] ** -0.5 @ key.mT
             if memory_layout.keys is not None:
-                scores = scores.masked_fill(~memory_layout.keys, -torch.inf)
+                scores = scores + memory_layout.keys
             context = self.dropout(scores.softmax(-1)) @ value
         else:
             dropout = self.dropout.p if self.training else 0.0
-            context = F.scaled_dot_product_attention(query, key, value, memory_layout.keys, dropout)
+            with sdpa_kernel(_KERNELS):
+                context = F.scaled_dot_product_attention(query, key, value, memory_layout.keys, dropout)
         return layout.pack(context.transpose(1, 2).flatten(2))
 
     def _finish(self, rows: Tensor, context: Tensor) -> Tensor:
-        return self.norm(rows + self.dropout(self.out(context)))
+        return _add_and_norm(self.norm, rows, self.dropout(self.out(context)))
 
 
 class FeedForward(nn.Module):
@@ -119,4 +160,4 @@ class FeedForward(nn.Module):
         self.activation, self.dropout, self.norm = activation, Dropout(dropout), norm(width)
 
     def forward(self, rows: Tensor) -> Tensor:
-        return self.norm(rows + self.dropout(self.down(self.activation(self.up(rows)))))
+        return _add_and_norm(self.norm, rows, self.dropout(self.down(self.activation(self.up(rows)))))

@@ -1,6 +1,7 @@
 """The larger UpDn of SSL-VQA's release."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -27,8 +28,11 @@ class _Head(nn.Module):
         self.question, self.mix = (_dropped(width, width, _ATTENTION_DROPOUT) for _ in range(2))
         self.score = WeightNormLinear(width, 1)
 
+    def project(self, batch: Batch) -> Tensor:
+        return self.regions(batch.features)
+
     def forward(self, question: Tensor, regions: Tensor, mask: Tensor | None) -> Tensor:
-        """[B, 1, N], from regions that `self.regions` has projected."""
+        """[B, 1, N], from regions that have been projected."""
         return softmax_over(self.score(self.mix(self.dropout(regions) * self.question(question)[:, None])).mT, mask)
 
 
@@ -48,7 +52,7 @@ class TwoHeadUpDn(GRUBackbone):
     def __init__(self, spec: DataSpec, width: Count = 1280, word_width: Count = 300, glove: str | None = None) -> None:
         super().__init__(spec, width, word_width, glove)
         self.word_dropout = Dropout(_WORD_DROPOUT)
-        self.heads = nn.ModuleList(_Head(spec.feature_width, width) for _ in range(2))
+        self.heads: Any = nn.ModuleList(_Head(spec.feature_width, width) for _ in range(2))
         self.joint_question = _dropped(width, width, _JOINT_DROPOUT)
         self.joint_image = _dropped(spec.feature_width, width, _JOINT_DROPOUT)
 
@@ -69,7 +73,7 @@ class TwoHeadUpDn(GRUBackbone):
         return Encoded(matched, None, question), Encoded(mismatched, None, question)
 
     def _project(self, batch: Batch) -> list[Tensor]:
-        return [head.get_submodule("regions")(batch.features) for head in self.heads]
+        return [batch.per_image(head.project) for head in self.heads]
 
     def _attend(self, question: Tensor, regions: list[Tensor], batch: Batch) -> Tensor:
         first, second = (
@@ -78,7 +82,7 @@ class TwoHeadUpDn(GRUBackbone):
         return self.joint_image(((first + second) @ batch.features)[:, 0])
 
     def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
-        return [(head, "forward") for head in self.heads]
+        return [*super().hot_spots(), *((head, "forward") for head in self.heads)]
 
     def build_classifier(self, answers: int) -> nn.Module:
         classifier = UpDnClassifier(self.joint_width, answers, _CLASSIFIER_DROPOUT)

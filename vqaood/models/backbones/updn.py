@@ -38,7 +38,7 @@ class UpDn(GRUBackbone):
         self.joint_image = fully_connected(spec.feature_width, width)
 
     def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
-        question, regions = self.encode_question(batch, words), self.attention_regions(batch.features)
+        question, regions = self.encode_question(batch, words), batch.per_image(self._project)
         joint = self.attend(question, regions, batch.features, batch.region_mask)
         return Encoded(joint, regions if objects else None, question)
 
@@ -48,6 +48,9 @@ class UpDn(GRUBackbone):
         mismatched = self.attend(question, regions.index_select(0, rows), other.features, other.region_mask)
         return Encoded(joint, None, question), Encoded(mismatched, None, question)
 
+    def _project(self, batch: Batch) -> Tensor:
+        return self.attention_regions(batch.features)
+
     def attend(self, question: Tensor, regions: Tensor, features: Tensor, mask: Tensor | None) -> Tensor:
         # The question scales w rather than every region, which saves a pass over [B, N, d] each way.
         weights = self.attention_score.weight * self.attention_question(question)
@@ -56,7 +59,7 @@ class UpDn(GRUBackbone):
         return self.joint_question(question) * self.joint_image(attended)
 
     def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
-        return [(self.attention_regions, "forward"), (self, "attend")]
+        return [*super().hot_spots(), (self.attention_regions, "forward"), (self, "attend")]
 
     def build_classifier(self, answers: int) -> nn.Module:
         return UpDnClassifier(self.joint_width, answers, self.classifier_dropout)

@@ -24,7 +24,8 @@ class GraphGenerator(nn.Module):
         for step in self.steps:
             nodes = step(nodes, matrix)
             if not keep_matrix:
-                similarity = (nodes @ nodes.mT).float()
+                # The maximum cancels the factor, which keeps the product within float16's range.
+                similarity = (nodes / 64 @ nodes.mT).float()
                 # The floor only matters for a node that is all zeros.
                 matrix = without_diagonal((similarity / similarity.amax(-1, keepdim=True).clamp_min(1e-12)).sigmoid())
         return nodes, matrix

@@ -12,5 +12,8 @@ class BiasBranch(nn.Module):
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """u and the logits, both [B, answers]."""
-        bias = self.mlp(x.detach())
-        return bias.float(), self.classifier(bias).float()
+        bias = self.bias(x)
+        return bias, self.classifier(bias).float()
+
+    def bias(self, x: Tensor) -> Tensor:
+        return self.mlp(x.detach()).float()

@@ -55,7 +55,8 @@ class CFVQA(Objective):
         }
 
     def predict(self, encoded: Encoded, batch: Batch) -> dict[str, Tensor]:
-        question, image = self.question_branch(encoded.question)[0], self.image_branch(_mean_region(batch))[0]
+        question = self.question_branch.bias(encoded.question)
+        image = batch.per_image(lambda images: self.image_branch.bias(_mean_region(images)))
         total = self.fuse(self.logits(encoded), question, image)
         return {HEADLINE: total - self.fuse(self.unseen, question, self.unseen), "total_effect": total}
 

@@ -18,6 +18,7 @@ class RandImg(Scheme):
     """
 
     needs_images = True
+    passes_held = 2
 
     def __init__(self, backbone: Backbone, spec: DataSpec, weight: NonNegative = 5.0) -> None:
         super().__init__(backbone, spec)

@@ -18,6 +18,8 @@ class VILLA(Scheme):
     δ starts at 0, and after each round moves by η along each question's gradient of loss_k.
     """
 
+    takes_gradients = True
+
     def __init__(
         self,
         backbone: Backbone,
@@ -28,6 +30,7 @@ class VILLA(Scheme):
     ) -> None:
         super().__init__(backbone, spec)
         self.rounds, self.step_size, self.divergence_weight = rounds, step_size, divergence_weight
+        self.passes_held = rounds + 1
 
     def updates(self) -> list[Update]:
         return [Update("adversarial", self.losses)]

@@ -1,0 +1,1 @@
+"""What depends on the machine: the device, the precision and the memory."""
