@@ -1,7 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
+import torch.distributed as dist
 
 from tests.helpers import SHORT_RUN, cfg_options, read_json, run_tool, weights_of
+from vqaood.datasets.loaders import Ranks
+from vqaood.engine.distributed import World
 
 DEMO = "configs/xggm/lxmert_demo.py"
 PROBED = {"custom_imports.imports": "tests.apis.probes", "default_hooks.witness.type": "WitnessHook"}
@@ -41,6 +46,21 @@ def test_two_ranks_match_one_process(demo_root, tmp_path):
         ids = [record["question_id"] for record in read_json(tmp_path / folder / "predictions_ood.json")]
         assert len(ids) == len(set(ids)) == results["splits"]["ood"]["size"]
     assert read_json(tmp_path / "again/predictions_ood.json") == read_json(tmp_path / "one/predictions_ood.json")
+
+
+def test_ranks_exchange_large_and_empty_results_with_no_second_process_group():
+    port = dist.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
+    sent = [{"b": torch.arange(3_000_000), "a": torch.ones(1)}, {}]
+
+    def as_rank(rank):
+        world = World(torch.device("cpu"), Ranks(rank, 2), dist.TCPStore("127.0.0.1", port.port))
+        return world.gather(sent[rank]), [world.any(rank == 1), world.any(False)]
+
+    with ThreadPoolExecutor(2) as pool:
+        for gathered, flags in pool.map(as_rank, range(2)):
+            torch.testing.assert_close(gathered, sent)
+            assert flags == [True, False]
+    assert port.num_keys() < 8
 
 
 def test_two_ranks_stop_together_and_resume_exactly(demo_root, tmp_path):

@@ -97,7 +97,7 @@ def test_a_source_of_the_first_release_keeps_its_float32_and_its_scaling(tmp_pat
 
 @pytest.mark.skipif(not HAS_TIMM, reason="needs timm")
 @pytest.mark.parametrize(
-    ("name", "size"), [("test_resnet", 64), ("test_vit", 160), ("swin_tiny_patch4_window7_224", 224)]
+    ("name", "size"), [("test_resnet", 160), ("test_vit", 160), ("swin_tiny_patch4_window7_224", 224)]
 )
 def test_timm_models(tmp_path, name, size):
     import timm

@@ -38,7 +38,7 @@ def default_size(name: str, grid: int) -> int:
     with _loading(name):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
     config = getattr(config, "vision_config", config)
-    if (timm := getattr(config, "pretrained_cfg", None) or {}).get("fixed_input_size"):
+    if timm := getattr(config, "pretrained_cfg", None):
         return int(timm["input_size"][-1])
     if hasattr(config, "window_size") and hasattr(config, "depths"):
         return int(np.max(config.image_size))

@@ -37,10 +37,13 @@ class CompiledLayers:
     def __init__(self, model: VQAModel, optimizers: Iterable[FlatOptimizer]) -> None:
         torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, _VERSIONS)
         torch._functorch.config.donated_buffer = False  # VILLA goes back through a forward pass twice.
+        # On a GPU, small independent kernels share a launch. Most are the last stages of a bias's gradient.
+        options: dict[str, Any] = {"combo_kernels": next(model.parameters()).is_cuda}
         self._replaced: list[tuple[nn.Module, str]] = [spot for part in model.parts() for spot in part.hot_spots()]
         for module, method in self._replaced:
             plain = getattr(module, method)
-            setattr(module, method, partial(_when_training, module, torch.compile(plain, dynamic=False), plain))
+            compiled = torch.compile(plain, dynamic=False, options=options)
+            setattr(module, method, partial(_when_training, module, compiled, plain))
         self._optimizers = [optimizer for optimizer in optimizers if optimizer.compilable]
         for optimizer in self._optimizers:
             # As one graph, so that it fails either before it changes a weight or not at all.

@@ -1,5 +1,6 @@
 """Ranks started by torchrun: NCCL on GPUs, gloo on CPUs."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,9 @@ from torch import Tensor
 
 from vqaood.datasets.loaders import Ranks
 from vqaood.hardware.devices import choose_device, current
+
+_MESSAGE_BYTES = 4 << 20  # The store takes up to 8 MB at a time.
+_joinings = count()
 
 
 @dataclass(frozen=True)
@@ -38,22 +42,26 @@ class World:
         if self.store is not None:
             dist.broadcast(tensor, 0)
 
-    def gather(self, value: Any) -> list[Any]:
-        """Every rank's value, in rank order, on every rank."""
-        values = [value] * self.ranks.size
-        if self.store is not None:
-            dist.all_gather_object(values, value)
-        return values
+    def gather(self, tensors: dict[str, Tensor]) -> list[dict[str, Tensor]]:
+        """Every rank's host tensors, in rank order, on every rank."""
+        if self.store is None:
+            return [tensors]
+        torch.save(tensors, own := io.BytesIO())
+        return [torch.load(io.BytesIO(message), weights_only=True) for message in self._exchange(own.getvalue())]
 
     def any(self, flag: bool) -> bool:
         """Whether any rank's flag is set. It is also a barrier."""
-        if self.store is None:
-            return flag
-        now, rank = next(self._rounds), self.ranks.rank
-        self.store.set(f"{now}/{rank}", "1" if flag else "0")
-        flags = self.store.multi_get([f"{now}/{other}" for other in range(self.ranks.size)])
-        self.store.delete_key(f"{now - 1}/{rank}")  # Every rank has now read it.
-        return b"1" in flags
+        return flag if self.store is None else b"1" in self._exchange(b"1" if flag else b"0")
+
+    def _exchange(self, message: bytes) -> list[bytes]:
+        now, rank, ranks = next(self._rounds), self.ranks.rank, range(self.ranks.size)
+        for start in range(0, len(message), _MESSAGE_BYTES):
+            self.store.append(f"{now}/{rank}", message[start : start + _MESSAGE_BYTES])
+        self.store.set(f"{now}/{rank}/sent", "")
+        self.store.wait([f"{now}/{other}/sent" for other in ranks])
+        for key in (f"{now - 1}/{rank}", f"{now - 1}/{rank}/sent"):  # Every rank has now read the last round's.
+            self.store.delete_key(key)
+        return self.store.multi_get([f"{now}/{other}" for other in ranks])
 
 
 @contextmanager
@@ -70,6 +78,3 @@ def joined_world() -> Iterator[World]:
         yield World(device, Ranks(rank, size), store)
         # Not after an error: the other ranks may be inside a collective, and torchrun ends them.
         dist.destroy_process_group()
-
-
-_joinings = count()

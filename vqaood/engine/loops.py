@@ -96,11 +96,7 @@ class EvaluationLoop(BaseLoop):
         model.eval()
         batches = [executor.predict(batch) for batch in self.dataloader.batches(self.splits)]
         model.train(was_training)
-        own = (
-            {name: torch.cat([batch[name] for batch in batches]).cpu().numpy() for name in batches[0]}
-            if batches
-            else {}
-        )
+        own = {name: torch.cat([batch[name] for batch in batches]).cpu() for name in (batches[0] if batches else ())}
         parts = [part for part in executor.world.gather(own) if part]
         predictions = {
             name: Column(

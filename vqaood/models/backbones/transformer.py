@@ -13,8 +13,8 @@ from vqaood.structures import Batch
 
 Norm = Callable[[int], nn.Module]
 _KEY_ALIGNMENT = 16
-# cuDNN's kernel, which torch may prefer, is slower on sequences as short as ours.
-_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+# Its tiles are the smallest. cuDNN's and FlashAttention's, which torch prefers, are made for long sequences.
+_KERNELS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def bert_norm(width: int) -> nn.Module:
@@ -61,8 +61,8 @@ class Layout(NamedTuple):
         (sequences, length), kind = mask.shape, mask.device.type
         dtype = torch.get_autocast_dtype(kind) if kind in ("cpu", "cuda") and torch.is_autocast_enabled(kind) else None
         # In the form that the fused kernel takes, or every layer would convert it again.
-        keys = torch.zeros(sequences, length + -length % _KEY_ALIGNMENT, dtype=dtype, device=mask.device)
-        keys = keys[:, :length].masked_fill_(~mask, -torch.inf)[:, None, None]
+        keys = torch.zeros(sequences, 1, 1, length + -length % _KEY_ALIGNMENT, dtype=dtype, device=mask.device)
+        keys = keys[..., :length].masked_fill_(~mask[:, None, None], -torch.inf)
         if budget is None or budget >= mask.numel():
             return cls(sequences, length, keys)
         places = mask.flatten().logical_not().to(torch.uint8).argsort(stable=True)[:budget]
