@@ -10,8 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.timing import Finished, Stopwatch
-from vqaood.apis.build import build_dataset, data_spec
-from vqaood.labels import sparse_labels
+from vqaood.engine.building import build_dataset, data_spec
 from vqaood.models.backbones import Backbone
 from vqaood.models.backbones.recurrent import GRUBackbone
 from vqaood.models.heads import LXMERTClassifier
@@ -19,6 +18,7 @@ from vqaood.models.schemes import XGGM, Update
 from vqaood.models.vqa_model import VQAModel
 from vqaood.registry import BACKBONES, TOKENIZERS
 from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, TrainingData
+from vqaood.structures.labels import sparse_labels
 
 
 @BACKBONES.register_module()

@@ -16,8 +16,8 @@ import torch
 from benchmarks.cases import HEADLINE_CASES
 from benchmarks.harness import benchmark, table
 from vqaood.errors import UserError, errors_reported
-from vqaood.files import write_json
 from vqaood.hardware.devices import choose_device
+from vqaood.io.writing import write_json
 
 _SECONDS, _TEST_SECONDS = 520, 240
 _LOG_TAIL = 40_000

@@ -15,9 +15,9 @@ from typing import Any
 import psutil
 
 from benchmarks.cases import CASES
-from vqaood.apis.results import versions
 from vqaood.errors import first_line
-from vqaood.evaluation.tables import text_table
+from vqaood.io.text_tables import text_table
+from vqaood.runs.results import versions
 
 
 def benchmark(

@@ -9,15 +9,15 @@ import torch
 
 from benchmarks.cases import Case
 from vqaood.apis.config import load_config
-from vqaood.datasets.prepare.benchmarks import Benchmark
 from vqaood.datasets.prepared import Protocol, store_paths
 from vqaood.datasets.store import IMPORTED
-from vqaood.datasets.store_writer import Regions, store_writer
-from vqaood.downloads import DETECTOR_CLASSES
+from vqaood.io.public_files import DETECTOR_CLASSES
 from vqaood.models.relations import NameRelations
-from vqaood.questions import Question
+from vqaood.preparation.benchmarks import Benchmark
+from vqaood.preparation.features.store_writer import Regions, store_writer
 from vqaood.registry import RELATIONS
 from vqaood.structures import TrainingData
+from vqaood.structures.questions import Question
 
 _ANSWERS, _QUESTION_TYPES, _WORD_PIECES, _WORDS, _REGIONS, _WIDTH = 2274, 65, 30522, 13_000, 36, 2048
 _IMAGES, _TRAINING_QUESTIONS = 1024, 20_480

@@ -19,7 +19,7 @@ def run(config: dict[str, Any], trains: bool, stopwatch: Stopwatch, device: torc
         def before_train(self, runner: Any) -> None:
             while not trains:
                 runner.model.eval()
-                for batch in runner.test_loader.batches(["test"]):
+                for batch in runner.test_dataloader:
                     runner.executor.predict(batch)
                     stopwatch.tick()
 

@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from vqaood.apis.build import build_dataset, data_spec
 from vqaood.datasets.batches import BatchSource
 from vqaood.datasets.loaders import Ranks, TestLoader, TrainLoader
 from vqaood.datasets.placement import Destination
+from vqaood.engine.building import build_dataset, data_spec
 from vqaood.models.schemes import XGGM
 from vqaood.models.vqa_model import VQAModel
 from vqaood.registry import TOKENIZERS
@@ -24,7 +24,7 @@ def operations(config: dict[str, Any], trains: bool, device: torch.device) -> in
     )
     ((batch, _),) = next(TrainLoader(source, ["train"], spec.answers, 0, Ranks(), size).epoch(0))
     if not trains:
-        batch = next(TestLoader(source, Ranks(), size).batches(["test"]))
+        batch = next(iter(TestLoader(source, ["test"], Ranks(), size)))
     # LXMERT's work follows from shapes alone, so it is counted without being done. UpDn's GRU reads the tokens.
     counted_on = torch.device("meta" if config["model"]["backbone"]["type"] == "LXMERT" else "cpu")
     with counted_on:

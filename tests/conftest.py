@@ -3,7 +3,7 @@ import torch
 
 from tests.helpers import run_tool, save_vision_model, write_lines, write_pictures
 from vqaood.apis.prepare import prepare_demo
-from vqaood.engine.distributed import World
+from vqaood.engine.execution.world import World
 
 
 def pytest_runtest_setup(item):

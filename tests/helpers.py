@@ -12,9 +12,9 @@ import torch
 from PIL import Image
 
 from vqaood.apis.config import load_config
-from vqaood.engine.checkpoints import Checkpoint
-from vqaood.questions import Question, Questions
+from vqaood.runs.checkpoint import Checkpoint
 from vqaood.structures import Batch, DataSpec
+from vqaood.structures.questions import Question, Questions
 
 ROOT = Path(__file__).parents[1]
 SPEC = DataSpec(list("abcdefg"), [str(token) for token in range(30)], 0, 5, 12)

@@ -53,6 +53,13 @@ def model_settings(backbone, objective, scheme):
     }
 
 
-def makes_sense(backbone, objective, scheme):
-    needs_images = objective in ("RUBi", "CFVQA", "GGE") or scheme not in ("PlainScheme", "VILLA")
-    return not (backbone == "QuestionOnly" and needs_images) and (scheme != "GenB" or objective == "PlainObjective")
+def reason_to_refuse(backbone, objective, scheme):
+    """A pattern for the message, or None for a pairing that works."""
+    if backbone == "QuestionOnly":
+        if objective in ("RUBi", "CFVQA", "GGE"):
+            return f"{objective} needs a model that sees the image"
+        if scheme not in ("PlainScheme", "VILLA"):
+            return f"{scheme} needs a model that sees the image"
+    if scheme == "GenB" and objective != "PlainObjective":
+        return f"GenB sets the model's targets itself, so it cannot take {objective}"
+    return None

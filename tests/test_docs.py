@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, read_json, write_lines, write_pictures
-from vqaood.apis.arguments import as_cfg_options
 from vqaood.apis.config import load_config
 from vqaood.apis.train import train
+from vqaood.io.command_line import as_cfg_options
 
 SHORT = {"train_cfg.max_iters": 2, "model.backbone.width": 24, "train_dataloader.batch_size": 16}
 SMALL_LXMERT = {"model.backbone.pretrained": None, "tokenizer.vocabulary": None}

@@ -4,9 +4,9 @@ import sys
 from argparse import ArgumentParser
 from pathlib import Path
 
-from vqaood.apis.arguments import add_cfg_options, parse_cfg_options
 from vqaood.errors import errors_reported
-from vqaood.files import write_json
+from vqaood.io.command_line import add_cfg_options, parse_cfg_options
+from vqaood.io.writing import write_json
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # The baselines are not part of the package.
 

@@ -28,8 +28,7 @@ def main() -> None:
         parser.error("--data-root and --splits go together")
 
     from vqaood.apis.evaluate import evaluate_files, evaluate_prepared
-    from vqaood.apis.results import check_results_path, write_results
-    from vqaood.evaluation.tables import score_table
+    from vqaood.runs.results import check_results_path
 
     with errors_reported():
         if args.out:
@@ -39,12 +38,12 @@ def main() -> None:
         else:
             files = {"head": [args.head], "tail": [args.tail]} if args.head else {"annotations": args.annotations}
             results = evaluate_files(args.predictions, files, args.rule)
-        scored = sum(split["size"] for split in results["splits"].values())
-        rule, ignored = results["scoring_rule"], results["ignored_predictions"]
+        scored = sum(split["size"] for split in results.splits.values())
+        rule, ignored = results.scoring_rule, results.ignored_predictions
         print(f"{scored:,} questions, rule {rule}; {ignored:,} other predictions ignored")
-        print(score_table({"": results["metrics"]}))
+        print(results.table())
         if args.out:
-            write_results(args.out, results)
+            results.save(args.out)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from vqaood.apis.arguments import add_cfg_options, add_columns, parse_cfg_options, positive
 from vqaood.errors import errors_reported
+from vqaood.io.command_line import add_cfg_options, add_columns, add_custom_imports, parse_cfg_options, positive
 
 
 def main() -> None:
@@ -20,13 +20,16 @@ def main() -> None:
     add_columns(parser, "image, question or id")
     parser.add_argument("--top", type=positive, default=5, metavar="K", help="answers a question (default: 5)")
     parser.add_argument("--out", type=Path, metavar="FILE", help="a new .csv or .json file, in place of printing")
+    add_custom_imports(parser)
     add_cfg_options(parser)
     args = parser.parse_args()
     if (args.question is None) != (args.image is None):
         parser.error("--question and --image go together")
     with errors_reported():
         from vqaood.apis.predict import predict
+        from vqaood.io.custom_modules import import_custom_modules
 
+        import_custom_modules(args.custom_imports)
         questions = args.questions or (args.image, args.question)
         options = {"features": args.features, "images": args.images, "top": args.top, "out": args.out}
         print(

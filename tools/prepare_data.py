@@ -4,9 +4,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from vqaood.apis.arguments import add_columns, positive
-from vqaood.downloads import DEFAULT_EXTRACTOR, SOURCES, require_files
 from vqaood.errors import errors_reported
+from vqaood.io.command_line import add_columns, positive
+from vqaood.io.hub import DEFAULT_EXTRACTOR
+from vqaood.io.public_files import SOURCES, require_files
 
 
 def add_benchmark(
@@ -135,9 +136,10 @@ def run(command: str, out: Path, **options: Any) -> str:
         return download(options["names"], out)
 
     from vqaood.apis import prepare
-    from vqaood.datasets.prepare import benchmarks
-    from vqaood.datasets.prepare.features.importing import import_features
     from vqaood.datasets.store import FeatureStore
+    from vqaood.preparation import benchmarks
+    from vqaood.preparation.features.importing import import_features
+    from vqaood.preparation.folder import write_prepared
 
     if command == "features":
         remarks = import_features(options.pop("files"), out, **options)
@@ -151,7 +153,7 @@ def run(command: str, out: Path, **options: Any) -> str:
         options.pop("min_count"),
         options.pop("minival", None),
     )
-    return prepare.prepare(getattr(benchmarks, command)(**options), store, out, min_count, minival)
+    return write_prepared(getattr(benchmarks, command)(**options), store, out, min_count, minival)
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ def main() -> None:
 
         dataset = VQADataset(args.data_root, args.protocol, args.features)
         work_dir = args.work_dir or Path("work_dirs", f"{dataset.root.resolve().name}_{args.kind}")
-        reference(args.kind, dataset, work_dir, {"rule": args.rule} if args.rule else {}, args.label)
+        print(reference(args.kind, dataset, work_dir, {"rule": args.rule} if args.rule else {}, args.label).table())
 
 
 if __name__ == "__main__":

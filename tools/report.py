@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from vqaood.errors import errors_reported
+from vqaood.io.command_line import add_custom_imports
 
 
 def main() -> None:
@@ -34,12 +35,17 @@ def main() -> None:
         help="write one page (default: report.html in --out)",
     )
     parser.add_argument("--no-figures", dest="figures", action="store_false", help="write tables only")
+    add_custom_imports(parser)
     options = vars(parser.parse_args())
     if options["html"] is True:
         options["html"] = (options["out"] or Path()) / "report.html"
     with errors_reported():
-        from vqaood.apis.report import ReportOptions, read_quoted, report
+        from vqaood.apis.report import report
+        from vqaood.io.custom_modules import import_custom_modules
+        from vqaood.reporting.quoted import read_quoted
+        from vqaood.reporting.sections import ReportOptions
 
+        import_custom_modules(options.pop("custom_imports"))
         paths, quoted = options.pop("paths"), options.pop("quoted")
         print(report(paths, ReportOptions(**options, quoted=read_quoted(quoted) if quoted else [])))
 

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from vqaood.apis.arguments import add_cfg_options, parse_cfg_options, positive
 from vqaood.errors import errors_reported
+from vqaood.io.command_line import add_cfg_options, parse_cfg_options, positive
 
 
 def main() -> None:

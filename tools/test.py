@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from vqaood.apis.arguments import config_overrides, config_parser
 from vqaood.errors import errors_reported
+from vqaood.io.command_line import config_overrides, config_parser
 
 
 def main() -> None:
@@ -27,7 +27,8 @@ def main() -> None:
         overrides = config_overrides(args, **{"dataset.features": args.features})
         config = load_config(args.config, overrides)
 
-        from vqaood.apis.test import submit, test  # Takes seconds, so it comes after the quick checks.
+        from vqaood.apis.submit import submit  # Takes seconds, so it comes after the quick checks.
+        from vqaood.apis.test import test
 
         if args.unlabelled:
             submit(config, args.checkpoint, args.unlabelled, args.out, overrides)

@@ -6,7 +6,7 @@ import sys
 from argparse import REMAINDER, ArgumentParser, RawDescriptionHelpFormatter
 
 from vqaood import __version__
-from vqaood.shipped import TOOLS
+from vqaood.io.shipped import TOOLS
 
 _TOOLS = {
     "prepare_data": "turn files into a feature store and a prepared folder",

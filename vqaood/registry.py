@@ -1,4 +1,4 @@
-"""The registries, and building from settings that are checked first."""
+"""The registries, each a child of MMEngine's, and building from settings that are checked first."""
 
 import importlib
 import inspect
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 
 import msgspec
-from mmengine import registry as mmengine_registry
+from mmengine import registry as stock
 from mmengine.registry import Registry
 
 from vqaood.errors import UserError, suggestion
@@ -18,6 +18,10 @@ Whole = Annotated[int, msgspec.Meta(ge=0)]
 Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
+
+
+class UnknownType(UserError):
+    """A name that nothing is registered under."""
 
 
 def check_settings(target: Callable[..., Any], settings: Settings, owner: str) -> None:
@@ -41,42 +45,63 @@ def refuse_supplied(settings: Settings, supplied: Iterable[str], owner: str) -> 
         raise UserError(f"{owner} takes its {key} from the rest of the run, so that cannot be set.")
 
 
-def resolve(registry: Registry, settings: Settings) -> tuple[Any, dict[str, Any]]:
-    """The class that `settings` names by its `type`, and the checked arguments for it."""
-    arguments = dict(settings)
-    name = arguments.pop("type", None)
-    # Registry.get would do this too, but it logs, and MMEngine's logger takes seconds to import torch.
-    for location in registry._locations:
-        importlib.import_module(location)
-    target = (registry.module_dict.get(name) or registry.get(name)) if isinstance(name, str) else None
-    if target is None:
-        known = [*registry.module_dict, *(registry.parent.module_dict if registry.parent is not None else [])]
-        raise UserError(f"There is no {registry.name} type {name!r}. {suggestion(name, known)}")
-    check_settings(target, arguments, name)
-    return target, arguments
+class CheckedRegistry(Registry):
+    """It finds only what is registered. `Registry.get` imports any dotted name, which a checkpoint could abuse."""
+
+    def __init__(self, name: str, parent: Registry, home: str, scope: str = "vqaood", stock_home: str = "") -> None:
+        """`home` is the module that registers ours, and `stock_home` the one that registers MMEngine's."""
+        super().__init__(name, build_func=_build, parent=parent, scope=scope, locations=[f"vqaood.{home}"])
+        self._homes = [f"vqaood.{home}", *filter(None, [stock_home])]
+
+    def resolve(self, settings: Settings) -> tuple[Any, dict[str, Any]]:
+        """The class that `settings` names by its `type`, and the checked arguments for it."""
+        if not isinstance(settings, Mapping):
+            raise UserError(f"A {self.name} is a dict with a type, not {settings!r}.")
+        arguments = dict(settings)
+        target = self._find(arguments.pop("type", None))
+        check_settings(target, arguments, target.__name__)
+        return target, arguments
+
+    def _find(self, name: object) -> Any:
+        scope, _, key = str(name).rpartition(".")
+        for home in self._homes:  # MMEngine's may import torch, so they come last.
+            importlib.import_module(home)
+            relatives = [
+                self.parent.children.get(scope or "vqaood"),
+                self.parent if scope in ("", "mmengine") else None,
+            ]
+            searched = [self] * (scope in ("", "vqaood")) + [each for each in relatives if each is not None]
+            for registry in searched:
+                if key in registry.module_dict:
+                    return registry.module_dict[key]
+        known = [*self.module_dict, *(self.parent.module_dict if len(self._homes) > 1 else [])]
+        raise UnknownType(f"There is no {self.name} type {name!r}. {suggestion(name, known)}")
 
 
-def _build(settings: Settings, registry: Registry, **supplied: Any) -> Any:
-    target, arguments = resolve(registry, settings)
+def _build(settings: Settings, registry: CheckedRegistry, **supplied: Any) -> Any:
+    target, arguments = registry.resolve(settings)
     refuse_supplied(arguments, supplied, target.__name__)
     return target(**supplied, **arguments)
 
 
-def _registry(name: str, location: str, parent: Registry | None = None) -> Registry:
-    return Registry(name, build_func=_build, parent=parent, scope="vqaood", locations=[f"vqaood.{location}"])
+DATASETS = CheckedRegistry("dataset", stock.DATASETS, "datasets.dataset")
+METRICS = CheckedRegistry("metric", stock.METRICS, "evaluation.metrics", stock_home="mmengine.evaluator")
 
+# MMEngine allows one child for each scope. A part may also be registered in MODELS, as elsewhere in OpenMMLab.
+MODELS = CheckedRegistry("model", stock.MODELS, "models.vqa_model")
+BACKBONES = CheckedRegistry("backbone", stock.MODELS, "models.backbones", "vqaood_backbones")
+OBJECTIVES = CheckedRegistry("objective", stock.MODELS, "models.objectives", "vqaood_objectives")
+SCHEMES = CheckedRegistry("scheme", stock.MODELS, "models.schemes", "vqaood_schemes")
+GENERATORS = CheckedRegistry("graph generator", stock.MODELS, "models.generators", "vqaood_generators")
+RELATIONS = CheckedRegistry("target relations", stock.MODELS, "models.relations", "vqaood_relations")
+LOSSES = CheckedRegistry("loss", stock.MODELS, "models.losses", "vqaood_losses")
+TOKENIZERS = CheckedRegistry("tokenizer", stock.TASK_UTILS, "datasets.tokenizers", "vqaood_tokenizers")
+PREDICTION_RULES = CheckedRegistry("prediction rule", stock.TASK_UTILS, "evaluation.prediction_rules", "vqaood_rules")
 
-DATASETS = _registry("dataset", "datasets.dataset")
-TOKENIZERS = _registry("tokenizer", "datasets.tokenizers")
-METRICS = _registry("metric", "evaluation.metrics")
-
-BACKBONES = _registry("backbone", "models.backbones")
-OBJECTIVES = _registry("objective", "models.objectives")
-SCHEMES = _registry("scheme", "models.schemes")
-GENERATORS = _registry("graph generator", "models.generators")
-RELATIONS = _registry("target relations", "models.relations")
-LOSSES = _registry("loss", "models.losses")
-
-OPTIMIZERS = _registry("optimizer", "engine.bert_adam", mmengine_registry.OPTIMIZERS)
-PARAM_SCHEDULERS = _registry("learning-rate schedule", "engine.schedules")
-HOOKS = _registry("hook", "engine.hooks", mmengine_registry.HOOKS)
+OPTIMIZERS = CheckedRegistry("optimizer", stock.OPTIMIZERS, "engine.optim.bert_adam", stock_home="mmengine.optim")
+PARAM_SCHEDULERS = CheckedRegistry(
+    "learning-rate schedule", stock.PARAM_SCHEDULERS, "engine.optim.schedules", stock_home="mmengine.optim"
+)
+HOOKS = CheckedRegistry("hook", stock.HOOKS, "engine.hooks", stock_home="mmengine.hooks")
+RUNNERS = CheckedRegistry("runner", stock.RUNNERS, "engine.runner")
+RUNNERS.build_func = stock.RUNNERS.build_func

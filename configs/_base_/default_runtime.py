@@ -1,3 +1,4 @@
+runner_type = "vqaood.VQARunner"
 default_hooks = dict(
     logger=dict(type="ProgressHook", interval=100),
     checkpoint=dict(type="SelectAndSaveHook"),

@@ -8,3 +8,4 @@ _base_ = [
 # Sized for thousands of questions.
 model = dict(backbone=dict(width=512, glimpses=2))
 train_dataloader = dict(batch_size=64)
+auto_scale_lr = dict(base_batch_size=64)

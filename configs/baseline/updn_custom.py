@@ -9,3 +9,4 @@ _base_ = [
 model = dict(backbone=dict(width=512))
 train_cfg = dict(max_epochs=30)
 train_dataloader = dict(batch_size=64)
+auto_scale_lr = dict(base_batch_size=64)

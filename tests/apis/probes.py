@@ -43,3 +43,26 @@ class WitnessHook(Hook):
     def after_train(self, runner):
         seen = {"weights": runner.model.state_dict(), "updates": self.updates}
         torch.save(seen, Path(runner.work_dir) / f"rank{runner.rank}.pt")
+
+
+@HOOKS.register_module()
+class DiaryHook(Hook):
+    """Notes every hook point in `calls`, and the rates and weights that each iteration ends with."""
+
+    calls, rates, weights = [], [], []
+
+    def __init__(self):
+        for notes in (self.calls, self.rates, self.weights):
+            notes.clear()
+
+    def after_step(self, runner):
+        self.rates.append([float(group["lr"]) for group in runner.executor.optimizers["main"].rule.param_groups])
+        self.weights.append({name: tensor.clone() for name, tensor in runner.model.state_dict().items()})
+
+
+def _noting(point):
+    return lambda self, runner, **arguments: self.calls.append((point, runner.epoch, runner.iter, arguments))
+
+
+for _point in Hook.stages:
+    setattr(DiaryHook, _point, _noting(_point))

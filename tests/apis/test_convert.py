@@ -7,14 +7,14 @@ from tests.engine.xggm_reference import load, under
 from tests.helpers import RunsCode, image_arrays, run_tool, short_config, tsv_line, write_json, write_lines
 from vqaood.apis import test as testing
 from vqaood.apis.convert import convert
-from vqaood.apis.prepare import prepare
-from vqaood.datasets.prepare import benchmarks
-from vqaood.datasets.prepare.features.importing import import_features
-from vqaood.datasets.pretraining import MINIVAL_IMAGES, VAL_IMAGES, minival_images
 from vqaood.datasets.store import FeatureStore
-from vqaood.engine.checkpoints import Checkpoint
 from vqaood.errors import UserError
 from vqaood.models.vqa_model import VQAModel
+from vqaood.preparation import benchmarks
+from vqaood.preparation.features.importing import import_features
+from vqaood.preparation.folder import prepare
+from vqaood.preparation.minival import MINIVAL_IMAGES, VAL_IMAGES, minival_images
+from vqaood.runs.checkpoint import Checkpoint
 from vqaood.structures import Batch, DataSpec
 
 ANSWERS = list("abcdefghijk")

@@ -6,7 +6,7 @@ import torch.distributed as dist
 
 from tests.helpers import SHORT_RUN, cfg_options, read_json, run_tool, weights_of
 from vqaood.datasets.loaders import Ranks
-from vqaood.engine.distributed import World
+from vqaood.engine.execution.world import World
 
 DEMO = "configs/xggm/lxmert_demo.py"
 PROBED = {"custom_imports.imports": "tests.apis.probes", "default_hooks.witness.type": "WitnessHook"}
@@ -50,7 +50,7 @@ def test_two_ranks_match_one_process(demo_root, tmp_path):
 
 def test_ranks_exchange_large_and_empty_results_with_no_second_process_group():
     port = dist.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
-    sent = [{"b": torch.arange(3_000_000), "a": torch.ones(1)}, {}]
+    sent = [torch.arange(3_000_000), torch.empty(0, 3)]
 
     def as_rank(rank):
         world = World(torch.device("cpu"), Ranks(rank, 2), dist.TCPStore("127.0.0.1", port.port))

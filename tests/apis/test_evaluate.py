@@ -25,13 +25,13 @@ def score(tmp_path, annotations, records):
 def test_id_types_do_not_matter_and_extra_ids_are_counted(tmp_path, annotations):
     records = [{"question_id": name, "answer": "red"} for name in ("1", 1, 2, 99)]
     results = score(tmp_path, annotations, records)
-    assert (results["metrics"], results["ignored_predictions"]) == ({"all": 50, "other": 50}, 1)
+    assert (results.metrics, results.ignored_predictions) == ({"all": 50, "other": 50}, 1)
 
 
 def test_json_lines(tmp_path, annotations):
     lines = [json.dumps({"question_id": n, "text": text}) for n, text in ((1, "red"), (2, "blue"))]
     path = write_lines(tmp_path / "p.jsonl", [lines[0], "", lines[1]], end="\r\n")
-    assert evaluate_files(path, {"annotations": [annotations]})["metrics"]["all"] == 100
+    assert evaluate_files(path, {"annotations": [annotations]}).metrics["all"] == 100
 
 
 @pytest.mark.parametrize(
@@ -83,5 +83,5 @@ HEAD, TAIL, REST = (f"gqa/{name}.json.gz" for name in ("ood_testdev_head", "ood_
 def test_real_files_score_as_by_the_official_scorers(predictions, files, rule, expected):
     root = Path(os.environ["VQAOOD_REAL_DATA"])
     paths = {split: [root / name for name in names] for split, names in files.items()}
-    metrics = evaluate_files(root / predictions, paths, rule)["metrics"]
+    metrics = evaluate_files(root / predictions, paths, rule).metrics
     assert {name: metrics[name] for name in expected} == pytest.approx(expected, abs=5e-5)

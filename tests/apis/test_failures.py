@@ -27,10 +27,10 @@ from tests.helpers import (
 from vqaood.apis import test as testing
 from vqaood.apis.prepare import prepare_custom
 from vqaood.apis.train import train
-from vqaood.datasets.prepare.features.importing import import_features
 from vqaood.datasets.store import FeatureStore
-from vqaood.engine.checkpoints import Checkpoint
 from vqaood.errors import UserError
+from vqaood.preparation.features.importing import import_features
+from vqaood.runs.checkpoint import Checkpoint
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from tests.apis import probes  # noqa: F401
 from tests.helpers import SHORT_RUN, cfg_options, read_json, run_tool, short_config, weights_of
 from vqaood.apis.train import train
 from vqaood.datasets.placement import Destination, FeatureBank
-from vqaood.engine.cuda_graphs import WARMUP_CALLS, CudaGraphs, CudaRecorder
+from vqaood.engine.execution.cuda_graphs import WARMUP_CALLS, CudaGraphs, CudaRecorder
 from vqaood.errors import UserError
 
 pytestmark = pytest.mark.gpu

@@ -9,10 +9,11 @@ import vqaood
 from tests.helpers import read_json, run_tool, short_config, write_json, write_lines
 from vqaood.apis import test as testing
 from vqaood.apis.predict import predict
+from vqaood.apis.submit import submit
 from vqaood.apis.train import train
 from vqaood.datasets.dataset import VQADataset
-from vqaood.engine.checkpoints import Checkpoint
 from vqaood.errors import UserError
+from vqaood.runs.checkpoint import Checkpoint
 
 
 def trained_without_its_data(data, folder, config, base):
@@ -119,20 +120,18 @@ def test_the_servers_files(by_id, tmp_path, layout):
         "gqa": {f"00{n}": {"imageId": image, "question": text, "isBalanced": True} for n, image, text in rows},
     }[layout]
     config = short_config(tmp_path / "gone", tmp_path, dataset__features=str(store))
-    out = testing.submit(
-        config, checkpoint, [write_json(tmp_path / "test.json", contents)], tmp_path / "submission.json"
-    )
+    out = submit(config, checkpoint, [write_json(tmp_path / "test.json", contents)], tmp_path / "submission.json")
     if layout == "gqa":
         tested = [{"questionId": f"00{record['question_id']}", "prediction": record["answer"]} for record in tested]
     assert read_json(out) == tested
     with pytest.raises(UserError, match="more than once"):
-        testing.submit(config, checkpoint, [tmp_path / "test.json"] * 2)
+        submit(config, checkpoint, [tmp_path / "test.json"] * 2)
 
 
 def test_a_servers_file_needs_the_servers_ids(by_id, tmp_path):
     config, table = short_config(tmp_path, tmp_path), write_lines(tmp_path / "test.csv", ["image,question", "1,Why?"])
     with pytest.raises(UserError, match="line 2 has no id"):
-        testing.submit(config, by_id[0], [table])
+        submit(config, by_id[0], [table])
 
 
 def test_each_image_of_a_file_is_worked_on_once_whatever_the_order(by_id):

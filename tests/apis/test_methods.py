@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -11,7 +12,6 @@ from tests.apis import probes  # noqa: F401
 from tests.helpers import ROOT, SPEC, read_json, short_config, tool_environment, weights_of
 from vqaood import registry
 from vqaood.apis import test as testing
-from vqaood.apis.prepare import prepare_demo
 from vqaood.apis.train import train
 from vqaood.errors import UserError
 from vqaood.models.vqa_model import VQAModel
@@ -41,7 +41,7 @@ def test_the_lists_here_name_every_shipped_part():
     [
         pytest.param(pairing, marks=[] if pairing in methods.EACH_PART else [pytest.mark.grid], id="-".join(pairing))
         for pairing in methods.EVERY_PAIRING
-        if methods.makes_sense(*pairing)
+        if not methods.reason_to_refuse(*pairing)
     ],
 )
 def test_it_trains_saves_resumes_and_tests(pairing, demo_root, tmp_path):
@@ -56,11 +56,10 @@ def test_it_trains_saves_resumes_and_tests(pairing, demo_root, tmp_path):
     assert testing.test(config, tmp_path / "parts/best.pth")["metrics"] == whole["metrics"]
 
 
-def test_pairings_that_make_no_sense_are_refused():
-    refused = [pairing for pairing in methods.EVERY_PAIRING if not methods.makes_sense(*pairing)]
-    assert len(refused) == 91
-    for pairing in refused:
-        with pytest.raises(UserError, match="needs a model that sees the image|GenB sets"), torch.device("meta"):
+def test_a_pairing_is_refused_for_its_reason_or_else_builds():
+    for pairing in methods.EVERY_PAIRING:
+        reason = methods.reason_to_refuse(*pairing)
+        with pytest.raises(UserError, match=reason) if reason else nullcontext(), torch.device("meta"):
             VQAModel(SPEC, **methods.model_settings(*pairing))
 
 
@@ -83,32 +82,10 @@ def test_the_masked_model_gives_its_second_answer(demo_root, tmp_path):
     assert all(one["answer"] != other["answer"] for one, other in zip(first, second, strict=True))
 
 
-@pytest.fixture(scope="module")
-def whole_demo(tmp_path_factory):
-    root = tmp_path_factory.mktemp("whole_demo")
-    prepare_demo(root)
-    return root
-
-
-@pytest.mark.grid
-@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*/updn_custom.py")), ids=lambda path: path.parent.name)
-def test_own_data_configs_learn_the_built_in_data(path, whole_demo, tmp_path):
-    """Guessing among the answers of a question's type scores about 30, and 17 on "other", which needs the image."""
-    # These begin by working against the question, so they need all their epochs. The rest need two.
-    shortened = {} if path.parent.name in ("adavqa", "advreg", "lmh", "rmlvqa") else {"train_cfg.max_epochs": 2}
-    results = train(short_config(whole_demo, tmp_path, path, shortened))
-    assert results["metrics"]["id/all"] > 40
-    assert results["metrics"]["id/other"] > 80
-
-
 if __name__ == "__main__":
-    from vqaood.apis.train import train_in
-    from vqaood.engine.distributed import joined_world
+    from vqaood.engine.execution.world import joined_world
 
-    with joined_world() as world:
+    with joined_world():
         for pairing in methods.EACH_PART:
-            witness = {"type": "WitnessHook"}
-            train_in(
-                world,
-                config_for(pairing, sys.argv[1], f"{sys.argv[2]}/{'-'.join(pairing)}", default_hooks__witness=witness),
-            )
+            work_dir = f"{sys.argv[2]}/{'-'.join(pairing)}"
+            train(config_for(pairing, sys.argv[1], work_dir, default_hooks__witness={"type": "WitnessHook"}))

@@ -25,7 +25,7 @@ def test_rmlvqa_learns_from_images_and_reports_both_heads_and_the_curve(own, tmp
         record | {"answer": f" {record['answer'].upper()}"} for record in read_json(tmp_path / "predictions_ood.json")
     ]
     assert (
-        evaluate_prepared(write_json(tmp_path / "p.json", shouted), own / "data", ["ood"])["metrics"]["all"]
+        evaluate_prepared(write_json(tmp_path / "p.json", shouted), own / "data", ["ood"]).metrics["all"]
         == metrics["ood/all"]
     )
 

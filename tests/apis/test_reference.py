@@ -2,9 +2,10 @@ import pytest
 
 from tests.helpers import voted
 from vqaood.apis.evaluate import evaluate_prepared
-from vqaood.apis.reference import answers_by_type, reference
+from vqaood.apis.reference import reference
 from vqaood.datasets.dataset import VQADataset
 from vqaood.errors import UserError
+from vqaood.evaluation.prior_answers import answers_by_type
 
 
 def test_the_prior_and_its_inverse():
@@ -16,10 +17,8 @@ def test_the_prior_and_its_inverse():
 
 
 def test_its_results_stand_beside_a_runs(demo_root, tmp_path):
-    metrics = reference("prior", VQADataset(demo_root), tmp_path, {})["metrics"]
+    metrics = reference("prior", VQADataset(demo_root), tmp_path, {}).metrics
     assert metrics["id/yes/no"] > 60 > metrics["ood/yes/no"]
-    assert (
-        evaluate_prepared(tmp_path / "predictions_ood.json", demo_root, ["ood"])["metrics"]["all"] == metrics["ood/all"]
-    )
+    assert evaluate_prepared(tmp_path / "predictions_ood.json", demo_root, ["ood"]).metrics["all"] == metrics["ood/all"]
     with pytest.raises(UserError, match="holds another run"):
         reference("inverted-prior", VQADataset(demo_root), tmp_path, {})

@@ -17,17 +17,18 @@ from tests.helpers import (
     weights_of,
     write_lines,
 )
-from vqaood.apis import build
 from vqaood.apis import test as testing
 from vqaood.apis.config import load_config
 from vqaood.apis.evaluate import evaluate_files, evaluate_prepared
 from vqaood.apis.prepare import prepare_demo
 from vqaood.apis.train import train
-from vqaood.apis.work_dir import claimed
-from vqaood.datasets.prepare.features.importing import import_features
-from vqaood.engine.checkpoints import Checkpoint
+from vqaood.engine.building import checked
+from vqaood.engine.hooks.building import build_hooks
 from vqaood.errors import UserError
 from vqaood.models.vqa_model import VQAModel
+from vqaood.preparation.features.importing import import_features
+from vqaood.runs.checkpoint import Checkpoint
+from vqaood.runs.work_dir import claimed
 from vqaood.structures import DataSpec
 
 CONFIGS = sorted(path for path in (ROOT / "configs").glob("*/*.py") if path.parent.name not in ("_base_", "sweeps"))
@@ -50,10 +51,11 @@ def finished(demo_root, tmp_path_factory):
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_shipped_config_builds(path):
     config = load_config(path)
-    build.check_config(config)
+    checked(config)
+    assert config["auto_scale_lr"] == {"base_batch_size": config["train_dataloader"]["batch_size"]}
     with torch.device("meta"):
         model = VQAModel(DataSpec(["a"] * 2274, ["w"] * 30522, 0, 36, 2048), **config["model"])
-    hooks = {type(hook).__name__ for hook in build.build_hooks(config)}
+    hooks = {type(hook).__name__ for hook in build_hooks(config)}
     assert model.scheme.required_hook in {None, *hooks}
     if path.stem == "lxmert_vqacp":
         assert sum(parameter.numel() for parameter in model.backbone.parameters()) == 207_936_768
@@ -67,8 +69,8 @@ def test_a_run_leaves_checkpoints_results_and_curves(finished, demo_root):
     assert results["selection"]["rule"] == "best 'other' on select"
     for split in ("ood", "id"):
         rescored = evaluate_prepared(finished / f"predictions_{split}.json", demo_root, [split])
-        assert rescored["metrics"] == {name: results["metrics"][f"{split}/{name}"] for name in names}
-        assert rescored["splits"][split] == results["splits"][split]
+        assert rescored.metrics == {name: results["metrics"][f"{split}/{name}"] for name in names}
+        assert rescored.splits[split] == results["splits"][split]
     assert isinstance(read_json(finished / "predictions_ood.json")[0]["question_id"], int)
 
     events = EventAccumulator(str(next(finished.glob("*/vis_data")))).Reload()
@@ -101,9 +103,7 @@ def test_the_classic_protocol_keeps_the_last_epoch_and_reports_the_whole_test_fi
     results = train(short_config(demo_root, tmp_path, dataset__protocol="classic", evaluator__rule=2017))
     assert (results["selection"]["rule"], results["checkpoint"]["epochs"]) == ("last epoch", 2)
     official = {"annotations": [demo_root / "source" / "demo_test_annotations.json"]}
-    assert evaluate_files(tmp_path / "predictions.json", official, "2017")["metrics"] == pytest.approx(
-        results["metrics"]
-    )
+    assert evaluate_files(tmp_path / "predictions.json", official, "2017").metrics == pytest.approx(results["metrics"])
     with pytest.raises(UserError, match="trained or selected on .* dataset.protocol=classic"):
         testing.test(short_config(demo_root, tmp_path), tmp_path / "best.pth")
 

@@ -9,8 +9,8 @@ from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.loaders import Ranks, TrainLoader
 from vqaood.datasets.placement import Destination
 from vqaood.datasets.tokenizers import WordTokenizer
-from vqaood.labels import sparse_labels
 from vqaood.structures import DataSpec
+from vqaood.structures.labels import sparse_labels
 
 CPU = torch.device("cpu")
 
@@ -25,11 +25,11 @@ def make_source(root, device=CPU, where="auto", dtype=torch.float16):
 @pytest.mark.parametrize("where", ["device", "host", "mmap"])
 def test_every_placement_gathers_each_questions_own_image(demo_root, world, where):
     dataset, spec, source = make_source(demo_root, world.device, where)
-    ranks = [loaders.TestLoader(source, Ranks(rank, 2), batch_size=20) for rank in range(2)]
-    batches = [batch for rank in ranks for batch in rank.batches(["ood"])]
+    ranks = [loaders.TestLoader(source, ["ood"], Ranks(rank, 2), batch_size=20) for rank in range(2)]
+    batches = [batch for rank in ranks for batch in rank]
     expected = dataset.store.arrays["features"][dataset.image_rows[dataset.rows(["ood"])]]
     found = torch.cat([batch.features for batch in batches]).cpu().numpy()
-    np.testing.assert_array_equal(ranks[0].in_order(["ood"], found), expected)
+    np.testing.assert_array_equal(ranks[0].in_order(found), expected)
     assert sum(batch.image_of is not None for batch in batches) >= len(batches) - 2
     for batch in batches:
         assert batch.target is None and batch.question_type is None

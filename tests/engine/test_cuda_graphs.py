@@ -6,7 +6,7 @@ import torch
 from tests.engine.tape import TapeRecorder
 from tests.engine.test_executor import UPDN, executor_for, new_model
 from tests.helpers import TINY_LXMERT, random_batch
-from vqaood.engine.cuda_graphs import MOST_GRAPHS, WARMUP_CALLS, CudaGraphs
+from vqaood.engine.execution.cuda_graphs import MOST_GRAPHS, WARMUP_CALLS, CudaGraphs
 
 
 def captured(graphs, name, **options):

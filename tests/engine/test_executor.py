@@ -7,11 +7,11 @@ from torch import nn
 from tests.engine.tape import TapeRecorder
 from tests.helpers import SPEC, TINY_LXMERT, random_batch, voted
 from tests.methods import EACH_PART, model_settings
-from vqaood.engine.cuda_graphs import CudaGraphs
-from vqaood.engine.distributed import World
+from vqaood.engine.execution.cuda_graphs import CudaGraphs
+from vqaood.engine.execution.memory_needs import bytes_needed
+from vqaood.engine.execution.world import World
 from vqaood.engine.executor import Executor
-from vqaood.engine.memory_needs import bytes_needed
-from vqaood.engine.schedules import StepRate, WarmupLinearRate
+from vqaood.engine.optim.schedules import StepRate, WarmupLinearRate
 from vqaood.errors import UserError
 from vqaood.models.schemes import Scheme, Update
 from vqaood.models.vqa_model import VQAModel

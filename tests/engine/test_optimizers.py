@@ -3,7 +3,7 @@ import torch
 
 from tests.engine.test_executor import ADAMAX, UPDN, XGGM, executor_for, new_model, train_and_predict
 from tests.helpers import random_batch
-from vqaood.engine.loss_scale import LossScale
+from vqaood.engine.optim.loss_scale import LossScale
 from vqaood.errors import UserError
 from vqaood.structures import Share
 
@@ -25,7 +25,7 @@ def test_the_one_pass_formula_steps_as_the_library_does(rule, compiled, world):
             torch.manual_seed(step)
             for segment in optimizer.segments:
                 segment.gradient.normal_().relu_()
-            optimizer.set_rate(rate)
+            optimizer.set_rates({1: 0.01, 0.5: 0.005}, rate)
             norms.append(optimizer.step(clip=step != 2))
         torch.testing.assert_close(*norms)
     for one, other in zip(library.segments, formula.segments, strict=True):

@@ -3,10 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers import voted
-from vqaood.answers import normalize, normalize_punctuation, trim
 from vqaood.evaluation.metrics import GQAAccuracy, VQAAccuracy, by_row, flatten
 from vqaood.evaluation.scoring import RULES, AnswerKey
-from vqaood.questions import Column, Question, Questions
+from vqaood.structures.answers import normalize, normalize_punctuation, trim
+from vqaood.structures.questions import Column, Question, Questions
 
 
 @pytest.mark.parametrize(

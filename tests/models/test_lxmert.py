@@ -6,7 +6,7 @@ import transformers
 
 from tests.helpers import SPEC, TINY_LXMERT, RunsCode, random_batch, write_json
 from vqaood.errors import UserError
-from vqaood.models.backbones.lxmert_weights import pretraining_spelling
+from vqaood.models.pretrained.lxmert_weights import pretraining_spelling
 from vqaood.models.vqa_model import VQAModel
 from vqaood.structures import DataSpec
 

@@ -12,6 +12,7 @@ from tests.methods import model_settings
 from vqaood.models.losses import unexplained
 from vqaood.models.objectives.cfvqa import drawn_label
 from vqaood.models.vqa_model import VQAModel
+from vqaood.registry import PREDICTION_RULES
 from vqaood.structures import HEADLINE, Encoded, TrainingData
 
 TWO = replace(SPEC, answers=["a", "b"])
@@ -122,7 +123,8 @@ def test_cfvqa(fusion):
     total, direct, label = fuse(Z, U_Q, U_V), fuse([0.25] * 2, U_Q, [0.25] * 2), [1, 0]
     expected = {"answer": ce(total, label), "question": ce(Z_Q, label), "image": ce(Z_V, label)}
     assert losses_of(objective) == pytest.approx(expected | {"direct_effect": ce(direct, softmax(total))})
-    predicted = objective.predict(ENCODED, BATCH.unlabelled())[HEADLINE][0].tolist()
+    rule = PREDICTION_RULES.build(objective.rules()[HEADLINE])
+    predicted = rule(objective.predict(ENCODED, BATCH.unlabelled()))[0].tolist()
     assert predicted == pytest.approx([t - d for t, d in zip(total, direct, strict=True)], abs=1e-6)
 
 

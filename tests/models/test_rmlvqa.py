@@ -6,17 +6,17 @@ import pytest
 import torch
 
 from tests.helpers import SPEC, TINY_LXMERT, random_batch, voted
-from vqaood.datasets.prepare.benchmarks import answer_list
-from vqaood.datasets.prepare.question_files import read_split
-from vqaood.engine.distributed import World
+from vqaood.engine.execution.world import World
 from vqaood.engine.executor import Executor
-from vqaood.labels import label_votes
 from vqaood.models.heads import add_angular_margin
 from vqaood.models.losses import AnchorContrastiveLoss, BatchContrastiveLoss
 from vqaood.models.priors import AnswerFrequencies
 from vqaood.models.vqa_model import VQAModel
-from vqaood.questions import Question, Questions
+from vqaood.preparation.benchmarks import answer_list
+from vqaood.preparation.questions.benchmark_files import read_split
 from vqaood.structures import Encoded, Share, TrainingData
+from vqaood.structures.labels import label_votes
+from vqaood.structures.questions import Question, Questions
 
 UPDN = dict(type="UpDn", width=8)
 

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 
 from tests.helpers import SPEC, TINY_LXMERT, random_batch, write_lines
-from vqaood.downloads import BERT, model_file
 from vqaood.errors import UserError
+from vqaood.io.hub import BERT, model_file
 from vqaood.models.generators import GAT, PrintedGCN
 from vqaood.models.relations import FeatureRelations, NameRelations
 from vqaood.models.vqa_model import VQAModel

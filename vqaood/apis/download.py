@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from vqaood.downloads import SOURCES
 from vqaood.errors import UserError
-from vqaood.fetching import fetch
+from vqaood.io.public_files import SOURCES
+from vqaood.io.transfer import fetch
 
 
 def download(names: Sequence[str], out: Path) -> str:

@@ -3,33 +3,27 @@
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
-from vqaood.apis.results import versions
-from vqaood.datasets.prepare.gqa_json import GQARecord
-from vqaood.datasets.prepare.question_files import check_disjoint, read_split
+import msgspec
+
 from vqaood.datasets.prepared import PreparedData
-from vqaood.downloads import require_files
 from vqaood.errors import UserError, suggestion
 from vqaood.evaluation.predictions import align, read_predictions
-from vqaood.questions import Questions
-from vqaood.registry import METRICS
+from vqaood.io.public_files import require_files
+from vqaood.preparation.questions.benchmark_files import read_annotations
+from vqaood.runs.results import Results
+from vqaood.runs.scoring import TestSet, score
+from vqaood.structures import HEADLINE
+from vqaood.structures.questions import Questions
 
 
-def evaluate_files(predictions: Path, files: Mapping[str, Sequence[Path]], rule: str | None = None) -> dict[str, Any]:
+def evaluate_files(predictions: Path, files: Mapping[str, Sequence[Path]], rule: str | None = None) -> Results:
     """Against annotation files by split name. Splits named head and tail are scored as GQA-OOD's."""
     require_files([predictions, *chain(*files.values())])
-    splits, layouts = {}, set()
-    for name, paths in files.items():
-        splits[name], found = read_split(paths, need_text=False)
-        layouts |= found
-    check_disjoint(splits)
-    return _evaluate(predictions, Questions.of(splits), "GQAAccuracy" if GQARecord in layouts else "VQAAccuracy", rule)
+    return _evaluate(predictions, *read_annotations(files), rule)
 
 
-def evaluate_prepared(
-    predictions: Path, folder: Path, splits: Sequence[str], rule: str | None = None
-) -> dict[str, Any]:
+def evaluate_prepared(predictions: Path, folder: Path, splits: Sequence[str], rule: str | None = None) -> Results:
     """Against some splits of a prepared folder."""
     prepared = PreparedData.load(folder)
     for name in splits:
@@ -39,17 +33,14 @@ def evaluate_prepared(
     return _evaluate(predictions, questions, prepared.description.metric, rule)
 
 
-def _evaluate(path: Path, questions: Questions, metric_type: str, rule: str | None) -> dict[str, Any]:
-    # The rule chooses between VQA's two scorers, and means nothing elsewhere.
-    settings = {"type": metric_type} | ({"rule": rule} if rule and metric_type == "VQAAccuracy" else {})
-    metric, answers = METRICS.build(settings, questions=questions), read_predictions(path)
-    return {
-        "metrics": metric(align(answers, questions, path)),
-        "splits": {
-            name: {"size": int(questions.in_splits([name]).sum()), "checksum": checksum}
-            for name, checksum in questions.checksums().items()
-        },
-        "scoring_rule": metric.rule,
-        "ignored_predictions": len(answers) - len(questions),
-        "versions": versions("numpy"),
+def _evaluate(path: Path, questions: Questions, metric_type: str, rule: str | None) -> Results:
+    if rule and metric_type != "VQAAccuracy":
+        raise UserError("--rule chooses between the official VQA scorers, and these questions are not scored by them.")
+    tested = TestSet("test", questions, {"type": metric_type} | ({"rule": rule} if rule else {}))
+    answers = read_predictions(path)
+    results = score([tested], {tested.name: {HEADLINE: align(answers, questions, path)}})
+    splits = {
+        name: {"size": int(questions.in_splits([name]).sum()), "checksum": checksum}
+        for name, checksum in questions.checksums().items()
     }
+    return msgspec.structs.replace(results, splits=splits, ignored_predictions=len(answers) - len(questions))

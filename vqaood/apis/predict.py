@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from vqaood.apis.inferencer import Inferencer
-from vqaood.datasets.prepare.unlabelled import Unlabelled, read_unlabelled
 from vqaood.errors import UserError
-from vqaood.files import write_bytes, write_json
-from vqaood.reporting.formats import Cell, Table, as_csv, as_text
+from vqaood.io.writing import write_bytes, write_json
+from vqaood.preparation.questions.unlabelled import Unlabelled, read_unlabelled
+from vqaood.reporting import answers
+from vqaood.reporting.formats import as_csv, as_text
 
 
 def predict(
@@ -32,29 +33,12 @@ def predict(
         asked, folder = Unlabelled([1], [questions[0]], [questions[1]], False), images or Path()
     names = asked.images if features else [str(folder / name) for name in asked.images]
     ranked = Inferencer(checkpoint, features, overrides=overrides).answer_all(names, asked.texts, top)
-    rows = list(zip(asked.ids, asked.images, asked.texts, ranked, strict=True))
-
-    if out is not None and out.suffix.lower() == ".json":
-        write_json(
-            out,
-            [
-                {"question_id": name, "image": image, "question": text, "answer": best[0].answer}
-                | {"top": [answer._asdict() for answer in best]}
-                for name, image, text, best in rows
-            ],
+    if out is None:
+        return as_text(
+            answers.table_for_many(asked, ranked) if isinstance(questions, Path) else answers.table_for_one(ranked[0])
         )
-    elif out is None and not isinstance(questions, Path):
-        return as_text(Table(["answer", "score"], [[answer, Cell(score, digits=3)] for answer, score in ranked[0]]))
+    if out.suffix.lower() == ".json":
+        write_json(out, answers.records(asked, ranked))
     else:
-        places = ["", *(f" {place}" for place in range(2, len(ranked[0]) + 1))]
-        table = Table(
-            ["id", "image", "question", *(f"{name}{place}" for place in places for name in ("answer", "score"))],
-            [
-                [str(name), image, text, *(part for answer, score in best for part in (answer, Cell(score, digits=3)))]
-                for name, image, text, best in rows
-            ],
-        )
-        if out is None:
-            return as_text(table)
-        write_bytes(out, as_csv([table]).encode())
-    return f"The answers to {len(rows):,} questions are in {out}"
+        write_bytes(out, as_csv([answers.table_for_many(asked, ranked)]).encode())
+    return f"The answers to {len(ranked):,} questions are in {out}"

@@ -3,35 +3,17 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from vqaood.datasets.prepare import benchmarks
-from vqaood.datasets.prepare.custom import Shift, custom
-from vqaood.datasets.prepare.demo import DEMO, write_demo
-from vqaood.datasets.prepare.features.importing import import_features
-from vqaood.datasets.prepared import FILE_NAME, PreparedData, store_paths
-from vqaood.datasets.pretraining import minival_images
+from vqaood.datasets.prepared import FILE_NAME
 from vqaood.datasets.store import IMPORTED, FeatureStore
-from vqaood.downloads import DEFAULT_EXTRACTOR
 from vqaood.errors import UserError
-from vqaood.evaluation.tables import text_table
-from vqaood.registry import METRICS
+from vqaood.io.hub import DEFAULT_EXTRACTOR
+from vqaood.preparation import benchmarks
+from vqaood.preparation.custom import Shift, custom
+from vqaood.preparation.demo import DEMO, write_demo
+from vqaood.preparation.features.importing import import_features
+from vqaood.preparation.folder import write_prepared
 
 _OWN_STORE = "features.h5"
-
-
-def prepare(
-    benchmark: benchmarks.Benchmark,
-    store: FeatureStore,
-    out: Path,
-    min_count: int,
-    minival: Path | None = None,
-    images: Path | None = None,
-) -> str:
-    """Write a prepared folder, and return its summary."""
-    prepared = benchmark.prepare(min_count, store_paths(store.path, out), minival_images(store, minival))
-    prepared.description.image_folder = str(images.resolve()) if images else None
-    store.rows_of(prepared.questions.images)
-    prepared.save(out)
-    return f"{store.describe()}\n{summarize(prepared)}\n\nPrepared in {out}"
 
 
 def prepare_demo(out: Path, train_scenes: int = 4000, test_scenes: int = 1000, seed: int = 0) -> str:
@@ -41,7 +23,7 @@ def prepare_demo(out: Path, train_scenes: int = 4000, test_scenes: int = 1000, s
     files = write_demo(out / "source", train_scenes, test_scenes, seed)
     import_features([files.features], out / _OWN_STORE)
     benchmark = benchmarks.vqacp(files.train, files.test, seed=seed)._replace(name=DEMO)
-    summary = prepare(benchmark, FeatureStore(out / _OWN_STORE), out, benchmarks.VQA_MIN_COUNT)
+    summary = write_prepared(benchmark, FeatureStore(out / _OWN_STORE), out, benchmarks.VQA_MIN_COUNT)
     return f"Synthetic scenes: scores on them say nothing about real images.\n{summary}"
 
 
@@ -64,36 +46,16 @@ def prepare_custom(
     if features is not None:
         store = FeatureStore(features)
     elif images is not None:
-        from vqaood.datasets.prepare.extraction import extract  # Imports torch.
+        from vqaood.preparation.extraction.to_store import extract  # Imports torch.
 
         _check_not_imported(out / _OWN_STORE)
         names = sorted({question.image for questions in benchmark.splits.values() for question in questions})
         store = extract(images, names, out / _OWN_STORE, extractor, image_size, grid, float32)
     else:
         raise UserError("Own data needs --images or --features.")
-    return "\n".join([*remarks, prepare(benchmark, store, out, min_count=1, images=images)])
+    return "\n".join([*remarks, write_prepared(benchmark, store, out, min_count=1, images=images)])
 
 
 def _check_not_imported(path: Path) -> None:
     if path.exists() and FeatureStore(path).source == IMPORTED:
         raise UserError(f"{path} holds imported features, which extraction would replace. Choose another --out.")
-
-
-def summarize(prepared: PreparedData) -> str:
-    description, questions = prepared.description, prepared.questions
-    key = METRICS.build({"type": description.metric}, questions=questions).key
-    sections = []
-    for name, protocol in description.protocols.items():
-        reachable = key.best_reachable(protocol.answers)
-        roles = [("train", protocol.train), ("select", protocol.select)]
-        roles += [(f"report {report}", splits) for report, splits in protocol.reports.items()]
-        rows = [["", "questions", "images", "answer listed", "best score"]]
-        for role, splits in roles:
-            if splits:
-                mask = questions.in_splits(splits)
-                counts = [f"{mask.sum():,}", f"{len(questions.images[mask].names):,}"]
-                shares = [f"{100 * (reachable[mask] > 0).mean():.2f}%", f"{100 * reachable[mask].mean():.2f}"]
-                rows.append([f"{role} ({' + '.join(splits)})", *counts, *shares])
-        title = f"Protocol {name}: {len(protocol.answers):,} answers; selection: {protocol.selection}"
-        sections.append(f"\n{title}\n{text_table(rows)}")
-    return "\n".join(sections)

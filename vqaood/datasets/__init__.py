@@ -1,1 +1,1 @@
-"""Feature stores, prepared questions and batches. Preparing data does not import torch."""
+"""What training reads: the store, the prepared folder, tokenizers and batches."""

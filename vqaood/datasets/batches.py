@@ -11,9 +11,10 @@ from torch import Tensor
 
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.placement import Destination, FeatureBank
+from vqaood.datasets.store import FeatureStore
 from vqaood.datasets.tokenizers import Tokenizer
-from vqaood.questions import Column
 from vqaood.structures import Batch, DataSpec
+from vqaood.structures.questions import Column
 
 # On a GPU each shape is captured, and perhaps compiled, so sizes are rounded up until few are left.
 _IMAGE_COUNTS, _DEVIATIONS, _TOKEN_STEP = 8, 5, 8
@@ -25,6 +26,10 @@ class Images(NamedTuple):
     arrays: Mapping[str, np.ndarray]
     region_counts: np.ndarray
     rows: np.ndarray
+
+    @classmethod
+    def in_store(cls, store: FeatureStore, names: Column) -> "Images":
+        return cls(store.arrays, store.region_counts, store.rows_of(names))
 
 
 class Inputs:

@@ -1,5 +1,6 @@
 """A prepared folder under one of its protocols."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,8 @@ import numpy as np
 from vqaood.datasets.prepared import Description, PreparedData
 from vqaood.datasets.store import FeatureStore
 from vqaood.errors import UserError
-from vqaood.questions import Questions
 from vqaood.registry import DATASETS
+from vqaood.structures.questions import Questions
 
 
 def find_store(root: Path, description: Description) -> Path:
@@ -25,7 +26,7 @@ class VQADataset:
     """`protocol` defaults to the folder's first, and `features` to the store that it was prepared with."""
 
     def __init__(self, data_root: str, protocol: str | None = None, features: str | None = None) -> None:
-        self.root = Path(data_root)
+        self.root, self._features = Path(data_root), features
         prepared = PreparedData.load(self.root)
         self.description, self.questions = prepared.description, prepared.questions
         self.use_protocol(protocol)
@@ -41,6 +42,11 @@ class VQADataset:
                 f"a config for that data, or set dataset.protocol to {' or '.join(protocols)}."
             )
         self.protocol = protocols[self.protocol_name]
+
+    def is_built_by(self, settings: Mapping[str, Any]) -> bool:
+        """Whether a config's `dataset` section would give this same data, which then need not be loaded again."""
+        own = {"type": type(self).__name__, "data_root": str(self.root), "protocol": self.protocol_name}
+        return {"features": None} | dict(settings) == own | {"features": self._features}
 
     def rows(self, splits: list[str]) -> np.ndarray:
         return np.flatnonzero(self.questions.in_splits(splits))

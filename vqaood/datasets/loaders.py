@@ -10,9 +10,10 @@ import torch
 
 from vqaood.datasets.batches import BatchSource
 from vqaood.errors import UserError
-from vqaood.labels import sparse_labels
 from vqaood.registry import Count
 from vqaood.structures import Batch, Share
+from vqaood.structures.labels import sparse_labels
+from vqaood.structures.questions import Questions
 
 
 class Ranks(NamedTuple):
@@ -59,6 +60,11 @@ class TrainLoader:
     def __len__(self) -> int:
         return self._batches
 
+    @property
+    def dataset(self) -> Questions:
+        """Under the name that MMEngine's hooks use."""
+        return self.questions
+
     def epoch(self, epoch: int, start: int = 0) -> Iterator[list[Share]]:
         """This rank's shares of each batch of an epoch, from batch `start` on."""
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._rows))
@@ -93,14 +99,23 @@ class TestLoader:
 
     BATCH_SIZE = 512
 
-    def __init__(self, source: BatchSource, ranks: Ranks, batch_size: Count = BATCH_SIZE) -> None:
-        self.source, self._ranks, self.batch_size = source, ranks, batch_size
+    def __init__(self, source: BatchSource, splits: list[str], ranks: Ranks, batch_size: Count = BATCH_SIZE) -> None:
+        self._source, self.batch_size, rows = source, batch_size, source.rows(splits)
+        self.questions = source.questions.select(source.questions.in_splits(splits))
+        self._order = source.by_image(rows)
+        self._own = np.array_split(self._order, ranks.size)[ranks.rank]  # Places in `questions`.
+        self._rows = rows[self._own]
 
-    def batches(self, splits: list[str]) -> Iterator[Batch]:
-        rows = self.source.rows(splits)
-        own = np.array_split(rows[self.source.by_image(rows)], self._ranks.size)[self._ranks.rank]
-        return self.source.batches(own, self.batch_size)
+    def __len__(self) -> int:
+        return math.ceil(len(self._own) / self.batch_size)
 
-    def in_order(self, splits: list[str], values: np.ndarray) -> np.ndarray:
-        """What all ranks' batches gave, one rank after another, back in the order of the questions."""
-        return values[self.source.by_image(self.source.rows(splits)).argsort()]
+    def __iter__(self) -> Iterator[Batch]:
+        return self._source.batches(self._rows, self.batch_size)
+
+    def places_of(self, batch: int) -> np.ndarray:
+        """Where in `questions` the rows of this rank's batch number `batch` are."""
+        return self._own[batch * self.batch_size : (batch + 1) * self.batch_size]
+
+    def in_order(self, values: np.ndarray) -> np.ndarray:
+        """What all ranks' batches gave, one rank after another, back in the order of `questions`."""
+        return values[self._order.argsort()]

@@ -9,10 +9,10 @@ import h5py
 import msgspec
 import numpy as np
 
-from vqaood.datasets import hdf5
 from vqaood.errors import UserError
-from vqaood.files import FileFormat
-from vqaood.questions import Column, Questions
+from vqaood.io import hdf5
+from vqaood.io.formats import FileFormat
+from vqaood.structures.questions import Column, Questions
 
 PREPARED_FORMAT = FileFormat("prepared data set", 1)
 FILE_NAME = "dataset.h5"

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from vqaood.datasets import hdf5
 from vqaood.errors import UserError, examples
-from vqaood.files import FileFormat
-from vqaood.questions import Column, image_key
+from vqaood.io import hdf5
+from vqaood.io.formats import FileFormat
+from vqaood.structures.questions import Column, image_key
 
 STORE_FORMAT = FileFormat("feature store", 1)
 IMPORTED = {"kind": "imported"}  # The source of features that came ready made.

@@ -10,9 +10,9 @@ from tokenizers.models import WordPiece
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
-from vqaood.downloads import BERT, model_file
 from vqaood.errors import UserError
-from vqaood.files import read_text
+from vqaood.io.hub import BERT, model_file
+from vqaood.io.reading import read_text
 from vqaood.registry import TOKENIZERS, Count
 
 # Thai, kana and Chinese characters, whose words have no spaces between them.

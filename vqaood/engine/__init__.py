@@ -1,1 +1,1 @@
-"""The executor, the loops and the hooks, under the MMEngine Runner."""
+"""The Runner, its loops and hooks, and the executor."""

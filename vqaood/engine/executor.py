@@ -7,30 +7,34 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 import torch
+from mmengine.dist import all_reduce, broadcast
 from mmengine.logging import print_log
 from torch import Tensor
 
 from vqaood.datasets.placement import Destination, Placement
-from vqaood.engine.compiling import CompiledLayers, repays_compiling
-from vqaood.engine.cuda_graphs import CudaGraphs, CudaRecorder
-from vqaood.engine.distributed import World
-from vqaood.engine.memory_needs import bytes_needed
-from vqaood.engine.optimizers import FlatOptimizer, build_optimizers, product_weights
-from vqaood.engine.readings import GRAD_NORM, Readings
-from vqaood.errors import UserError, first_line
+from vqaood.engine.execution.compiling import CompiledLayers, repays_compiling
+from vqaood.engine.execution.cuda_graphs import CudaGraphs, CudaRecorder
+from vqaood.engine.execution.memory_needs import bytes_needed
+from vqaood.engine.execution.readings import GRAD_NORM, Pending, Readings
+from vqaood.engine.execution.world import World
+from vqaood.engine.optim.optimizers import FlatOptimizer, build_optimizers, product_weights
+from vqaood.errors import UserError, examples, first_line
 from vqaood.hardware.devices import current
 from vqaood.hardware.packed_weights import PackedWeights
 from vqaood.hardware.precision import Precision, all_digits_of, fastest_precision, products_in
 from vqaood.models.schemes import Update
 from vqaood.models.vqa_model import VQAModel
 from vqaood.registry import Settings
-from vqaood.structures import HEADLINE, Batch, Share
+from vqaood.structures import HEADLINE, Batch, RuleName, Share
 
 Result = TypeVar("Result")
 
 
-def _choose_precision(model: VQAModel, device: torch.device, asked: Precision | Literal["auto"]) -> Precision:
-    precision = fastest_precision(device) if asked == "auto" else asked
+def _choose_precision(model: VQAModel, device: torch.device, asked: Precision | Literal["auto", "mixed"]) -> Precision:
+    """ "mixed" is "auto" that insists on 16 bits, even where they are emulated."""
+    precision = fastest_precision(device) if asked == "auto" or asked == "mixed" else asked
+    if asked == "mixed" and precision == "float32":
+        precision = "float16" if device.type == "cuda" else "bfloat16"
     for part in model.parts():
         if precision == "float16" and part.takes_gradients:
             if asked != "auto":
@@ -50,7 +54,7 @@ class Executor:
         model: VQAModel,
         world: World,
         fast: bool = True,
-        precision: Literal["auto", Precision] = "auto",
+        precision: Literal["auto", "mixed", Precision] = "auto",
         cuda_graphs: bool = True,
         compile: bool | Literal["auto"] = "auto",
     ) -> None:
@@ -63,11 +67,11 @@ class Executor:
         self._compile = compile
         self._compiled: CompiledLayers | None = None
         self.optimizers: dict[str, FlatOptimizer] = {}
-        self.readings = Readings(world)
+        self.rates: dict[float, float] = {}  # The learning rate for each multiplier.
+        self.readings = Readings()
         self._working: dict[str, Tensor] = {}
         self._packed: PackedWeights | None = None
         self._loss_names: dict[str, list[str]] = {}
-        self._prediction_names: list[str] = []
 
     @property
     def is_compiled(self) -> bool:
@@ -82,12 +86,15 @@ class Executor:
     def build_optimizers(self, settings: Settings) -> None:
         """Call once the starting weights are in the model. Every rank then takes rank 0's."""
         for tensor in self.model.state_dict().values():
-            self.world.copy_from_main_(tensor)
-        self.optimizers = build_optimizers(self.model, self.dtype, **settings)
+            broadcast(tensor)
+        self.optimizers = build_optimizers(self.model, self.dtype, settings)
+        self.base_rate = next(iter(self.optimizers.values())).base_lr
+        segments = [segment for optimizer in self.optimizers.values() for segment in optimizer.segments]
+        self.rates = {segment.multipliers.lr: self.base_rate * segment.multipliers.lr for segment in segments}
+        self._trainable = self._trainable_now()
         self._working = {
             name: tensor
-            for optimizer in self.optimizers.values()
-            for segment in optimizer.segments
+            for segment in segments
             for name, tensor in segment.working.items()
             if tensor.dtype != torch.float32
         }
@@ -101,12 +108,24 @@ class Executor:
                 self._working[name] = torch.empty_like(weight, dtype=self.dtype)
             self._working[name].copy_(weight)
 
+    def adopt_changes(self) -> None:
+        """Take over what a hook has done to the weights."""
+        if changed := sorted(self._trainable ^ self._trainable_now()):
+            raise UserError(
+                f"A hook froze or thawed {examples(changed, 2)} after the optimiser was built. To freeze a part for "
+                "the whole run, set optim_wrapper.lr_mult to 0 for it."
+            )
+        self.refresh_weights()
+
+    def _trainable_now(self) -> set[str]:
+        return {name for name, parameter in self.model.named_parameters() if parameter.requires_grad}
+
     def share_statistics(self) -> None:
         """Each rank's BatchNorm has seen its own questions. All predict with rank 0's, which checkpoints hold."""
         for module in self.model.modules():
             if getattr(module, "track_running_stats", False):
                 for statistic in module.buffers():
-                    self.world.copy_from_main_(statistic)
+                    broadcast(statistic)
 
     def compile_for(self, iterations: int, batch_size: int) -> None:
         """Compile, if that was asked for or a run of this size repays it."""
@@ -114,25 +133,28 @@ class Executor:
         if self._compiled is None and (worth_it if self._compile == "auto" else self._compile):
             self._compiled = CompiledLayers(self.model, self.optimizers.values())
 
-    def train_step(self, shares: list[Share], seed: int, iteration: int, rate_factor: float = 1.0) -> None:
+    def train_step(self, shares: list[Share], seed: int, iteration: int, rate_factor: float = 1.0) -> list[Pending]:
         """All of one iteration's updates. Dropout and noise follow from the seed, iteration and rank."""
         self._packed = None
         for optimizer in self.optimizers.values():
-            optimizer.set_rate(rate_factor)
+            optimizer.set_rates(self.rates, rate_factor)
+        done = []
         for number, update in enumerate(self.model.scheme.updates()):
             position = [seed, iteration, number, self.world.ranks.rank]
             losses = self._or_uncompiled(partial(self._gradient, update, shares, position))
             for segment in self.optimizers[update.optimizer].segments:
-                self.world.sum_(segment.gradient)
+                all_reduce(segment.gradient)
             norm = self._or_uncompiled(partial(self._step, update))
             # Every rank holds the whole norm, and the readings are summed over ranks.
             values = torch.cat([losses, norm[None] / self.world.ranks.size])
-            self.readings.add(iteration, update.name, [*self._loss_names[update.name], GRAD_NORM], values)
+            done.append(Pending(update.name, [*self._loss_names[update.name], GRAD_NORM], values))
+            self.readings.add(iteration, done[-1])
+        return done
 
-    def predict(self, batch: Batch) -> dict[str, Tensor]:
-        """The best answer's index for each question, under each of the objective's rules."""
+    def predict(self, batch: Batch) -> dict[RuleName, Tensor]:
+        """The best answer's index for each question, under each prediction rule."""
         choices = self._run("predict", self._choose, batch)
-        return dict(zip(self._prediction_names, choices, strict=True))
+        return dict(zip(self.model.rule_names, choices, strict=True))
 
     def top_answers(self, batch: Batch, count: int) -> Tensor:
         """[B, count, 2]: the best answers' indices and confidences. Ties fall as in `predict`."""
@@ -200,7 +222,6 @@ class Executor:
 
     def _choose(self, batch: Batch) -> Tensor:
         scores = self.infer(self.model.predict, batch)
-        self._prediction_names = list(scores)
         return torch.stack([rule.argmax(-1) for rule in scores.values()])
 
     def _rank(self, count: int, batch: Batch) -> Tensor:

@@ -1,1 +1,1 @@
-"""Scoring, with no model and no torch."""
+"""From scores to answers, and from answers to metrics."""

@@ -1,14 +1,15 @@
 """The benchmarks' metrics, in percent, and the files that their official scorers read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from vqaood.errors import UserError
 from vqaood.evaluation.scoring import RULES, AnswerKey
-from vqaood.questions import Column, Questions
-from vqaood.registry import METRICS
+from vqaood.registry import METRICS, Settings
+from vqaood.structures.questions import Column, Questions
 
 Scores = dict[str, float]
 _OWN_NAMES = ("all", "head", "tail", "delta", "balanced")
@@ -98,35 +99,13 @@ class CaselessAccuracy(Accuracy):
         return super().summarize(points) | {"balanced": float(np.average(points, weights=self._balance))}
 
 
-def scoring_rule(metrics: Iterable[Accuracy]) -> str:
-    return " and ".join(sorted({metric.rule for metric in metrics}))
+def build_accuracy(settings: Settings, questions: Questions) -> Accuracy:
+    """The settings may come from a results file, so nothing but an `Accuracy` is ever built from them."""
+    if not issubclass(METRICS.resolve(settings)[0], Accuracy):
+        raise UserError(f"{settings['type']} is not an Accuracy. Give it as test_evaluator.")
+    return METRICS.build(settings, questions=questions)
 
 
 def _rows_by_name(groups: Column) -> dict[str, np.ndarray]:
     rows = np.split(np.argsort(groups.codes, kind="stable"), np.bincount(groups.codes).cumsum()[:-1])
     return dict(zip(groups.names, rows, strict=True))
-
-
-def with_gap(reports: Mapping[str, Scores]) -> dict[str, Scores]:
-    """Add gap = ID − OOD, where there are both."""
-    if not {"id", "ood"} <= reports.keys():
-        return dict(reports)
-    inside, outside = reports["id"], reports["ood"]
-    return {**reports, "gap": {name: inside[name] - outside[name] for name in outside if name in inside}}
-
-
-def by_row(rules: Mapping[str, Mapping[str, Scores]]) -> dict[str, Scores]:
-    """Scores by prediction rule and report, under "report/rule". A lone report and the headline go unnamed."""
-    return {
-        _joined(report if len(reports) > 1 else "", rule): scores
-        for rule, reports in rules.items()
-        for report, scores in with_gap(reports).items()
-    }
-
-
-def flatten(rows: Mapping[str, Scores]) -> Scores:
-    return {_joined(row, name): value for row, scores in rows.items() for name, value in scores.items()}
-
-
-def _joined(*parts: str) -> str:
-    return "/".join(filter(None, parts))

@@ -5,8 +5,8 @@ from pathlib import Path
 import msgspec
 
 from vqaood.errors import UserError, examples
-from vqaood.files import decode_records, read_text
-from vqaood.questions import Column, Questions
+from vqaood.io.reading import decode_records, read_text
+from vqaood.structures.questions import Column, Questions
 
 
 class _Prediction(msgspec.Struct, gc=False):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vqaood.answers import caseless, credit, normalize, normalize_punctuation, trim
-from vqaood.questions import Column, Questions
+from vqaood.structures.answers import caseless, credit, normalize, normalize_punctuation, trim
+from vqaood.structures.questions import Column, Questions
 
 
 class Spelling(NamedTuple):

@@ -17,7 +17,7 @@ def fastest_precision(device: torch.device) -> Precision:
             if torch.cuda.is_bf16_supported(including_emulation=False):
                 return "bfloat16"
         return "float16" if torch.cuda.get_device_capability(device) >= _FIRST_TENSOR_CORES else "float32"
-    return "bfloat16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "float32"
+    return "bfloat16" if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else "float32"
 
 
 def products_in(dtype: torch.dtype, device: torch.device) -> AbstractContextManager[object]:

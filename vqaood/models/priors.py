@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vqaood.answers import normalize
-from vqaood.labels import label_votes, type_prior
 from vqaood.models.part import Part
 from vqaood.structures import TrainingData
+from vqaood.structures.answers import normalize
+from vqaood.structures.labels import label_votes, type_prior
 
 
 def vote_counts(data: TrainingData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

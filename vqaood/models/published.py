@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from vqaood.models.backbones.lxmert_weights import encoder_state, head_state
+from vqaood.models.pretrained.lxmert_weights import encoder_state, head_state
 
 State = dict[str, Tensor]
 

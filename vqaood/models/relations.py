@@ -8,15 +8,17 @@ import torch.nn.functional as F
 from filelock import FileLock
 from torch import Tensor
 
-from vqaood.downloads import BERT, DETECTOR_CLASSES, cache_dir, model_file, public_file
 from vqaood.errors import UserError, examples
-from vqaood.files import read_text, replacing
+from vqaood.io.hub import BERT, model_file
+from vqaood.io.public_files import DETECTOR_CLASSES, cache_dir, public_file
+from vqaood.io.reading import read_text
+from vqaood.io.weights import read_tensors
+from vqaood.io.writing import replacing
 from vqaood.models.generators.base import without_diagonal
 from vqaood.models.layers import cosines
 from vqaood.models.part import Part
 from vqaood.registry import RELATIONS
 from vqaood.structures import Batch, Need, TrainingData
-from vqaood.weights import read_tensors
 
 _NAME_LISTS = dict(zip(("objects_vocab.txt", "attributes_vocab.txt"), DETECTOR_CLASSES.values(), strict=True))
 

@@ -1,1 +1,1 @@
-"""From results files to tables and a page. It needs no model."""
+"""From results files to tables, figures and a page."""

@@ -5,14 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from vqaood.datasets.prepared import FILE_NAME, PreparedData
-from vqaood.errors import UserError, suggestion
+from vqaood.errors import UserError
 from vqaood.evaluation.bootstrap import paired_intervals
-from vqaood.evaluation.metrics import Accuracy
+from vqaood.evaluation.metrics import build_accuracy
 from vqaood.evaluation.predictions import align, read_predictions
-from vqaood.questions import Column
-from vqaood.registry import METRICS
+from vqaood.registry import UnknownType
+from vqaood.reporting.comparisons import Comparison, Method, Run
 from vqaood.reporting.formats import Cell
-from vqaood.reporting.runs import Comparison, Method, Run
+from vqaood.runs.results import ACCURACY, GAP
+from vqaood.structures.questions import Column
 
 
 class NoData(UserError):
@@ -24,33 +25,38 @@ class Evidence:
 
     def __init__(self, comparison: Comparison, metric: str, data_root: Path | None = None) -> None:
         self.root, self.prepared = _find_data(comparison, data_root)
-        self.protocol = self.prepared.description.protocols[comparison.results["protocol"]]
-        reports, questions = self.protocol.reports, self.prepared.questions
-        self.report, _, part = metric.partition("/") if len(reports) > 1 else (next(iter(reports)), "", metric)
-        if self.report not in reports:
-            raise UserError(f"{metric!r} is not a mean over questions. Give a --metric of {' or '.join(reports)}.")
-        self.questions = questions.select(questions.in_splits(reports[self.report]))
-        self.accuracy: Accuracy = METRICS.build(comparison.results["config"]["evaluator"], questions=self.questions)
-        if part not in self.accuracy.breakdown:
+        self.protocol = self.prepared.description.protocols[str(comparison.results.protocol)]
+        kind, reports, questions = comparison.scores[metric], self.protocol.reports, self.prepared.questions
+        self.report = kind.test_set
+        if self.report not in reports or not kind.is_headline or kind.metric != ACCURACY:
+            means = [
+                name
+                for name, each in comparison.scores.items()
+                if each.is_headline and each.metric == ACCURACY and each.test_set != GAP
+            ]
             raise UserError(
-                f"{metric!r} is not a plain mean over questions. {suggestion(part, self.accuracy.breakdown)}"
+                f"{metric!r} is not a mean of the saved predictions' scores. Give a --metric of {', '.join(means)}."
             )
-        self.rows = self.accuracy.breakdown[part]
+        self.questions = questions.select(questions.in_splits(reports[self.report]))
+        try:
+            self.accuracy = build_accuracy(comparison.results.config["evaluator"], self.questions)
+        except UnknownType as error:
+            raise NoData("their metric is not registered. Give its module as --custom-imports") from error
+        self.rows = self.accuracy.breakdown[kind.group]
         for run in (run for method in comparison.methods for run in method.runs):
             if not self._predictions(run).is_file():
                 raise NoData(f"{self._predictions(run)} is gone")
         self._by_run: dict[Path, tuple[Column, np.ndarray]] = {}
 
     def _predictions(self, run: Run) -> Path:
-        return run.path.with_name(run.results["predictions"][self.report])
+        return run.path.with_name(run.results.predictions[self.report])
 
     def _scored(self, run: Run) -> tuple[Column, np.ndarray]:
         if run.path not in self._by_run:
             path = self._predictions(run)
             answers = align(read_predictions(path), self.questions, path)
             points = 100 * self.accuracy.key.score(answers)
-            name = "all" if len(self.protocol.reports) == 1 else f"{self.report}/all"
-            if abs(points.mean() - run.results["metrics"][name]) > 1e-6:
+            if abs(points.mean() - run.results.accuracy_on(self.report)) > 1e-6:
                 raise UserError(f"{path} does not give the score in {run.path}. One of them has been changed.")
             self._by_run[run.path] = answers, points
         return self._by_run[run.path]
@@ -77,10 +83,10 @@ class Evidence:
 
 
 def _find_data(comparison: Comparison, given: Path | None) -> tuple[Path, PreparedData]:
-    recorded = [run.results.get("data_root") for method in comparison.methods for run in method.runs]
+    recorded = [run.results.data_root for method in comparison.methods for run in method.runs]
     if not any(recorded):
         raise NoData("these scores come from evaluate.py, and name no prepared folder")
-    wanted = {name: split["checksum"] for name, split in comparison.results["splits"].items()}
+    wanted = {name: split["checksum"] for name, split in comparison.results.splits.items()}
     roots = [*([given] if given else []), *map(Path, dict.fromkeys(filter(None, recorded)))]
     for root in roots:
         if root == given or (root / FILE_NAME).is_file():

@@ -1,26 +1,24 @@
 """One table, written for the terminal, Markdown, LaTeX and CSV. Users' text stays text in each."""
 
 import csv
+import html
 import io
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vqaood.evaluation.tables import text_table
+from tabulate import LATEX_ESCAPE_RULES
+
+from vqaood.io.text_tables import text_table
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
-_LATEX = {
-    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    "†": r"\dag{}",
-}
+# tabulate's escapes, with text symbols in place of its maths, and a few that it lacks.
+_LATEX = str.maketrans(
+    LATEX_ESCAPE_RULES
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}", "†": r"\dag{}"}
+    | {"^": r"\textasciicircum{}"}
+)
 _STAND_IN = r"\ifcsname u8:\detokenize{%(letter)s}\endcsname\else\DeclareUnicodeCharacter{%(code)04X}{U+%(code)04X}\fi"
 
 
@@ -53,6 +51,10 @@ class Table:
     def holds_figures(self, column: int) -> bool:
         return any(isinstance(row[column], Cell) for row in self.rows + self.quoted)
 
+    @property
+    def text_columns(self) -> list[int]:
+        return [column for column in range(len(self.header)) if not self.holds_figures(column)]
+
 
 def plain(text: str) -> str:
     """On one line, and with nothing that a terminal would obey."""
@@ -71,20 +73,17 @@ def _written(table: Table, escape: Callable[[str], str], bold: str = "{}", itali
 
 
 def as_text(table: Table) -> str:
-    left = [column for column in range(len(table.header)) if not table.holds_figures(column)]
-    lines = [plain(table.title), text_table(_written(table, str), left), *map(plain, table.notes)]
+    lines = [plain(table.title), text_table(_written(table, str), table.text_columns), *map(plain, table.notes)]
     return "\n".join(filter(None, lines))
 
 
 def as_markdown(tables: Sequence[Table]) -> str:
     def escape(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]|$~#]", r"\\\g<0>", text).replace("&", "&amp;").replace("<", "&lt;")
+        return html.escape(re.sub(r"[\\`*_\[\]|$~#]", r"\\\g<0>", text), quote=False)
 
     parts = []
     for table in tables:
-        header, *rows = _written(table, escape, "**{}**", "*{}*")
-        rule = ["---:" if table.holds_figures(column) else "---" for column in range(len(header))]
-        lines = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+        lines = text_table(_written(table, escape, "**{}**", "*{}*"), table.text_columns, "pipe")
         parts += [f"## {escape(plain(table.title))}", lines, *(escape(plain(note)) for note in table.notes)]
     return "\n\n".join(parts) + "\n"
 
@@ -94,22 +93,22 @@ def as_latex(tables: Sequence[Table]) -> str:
 
     def escape(text: str) -> str:
         # The braces keep a leading [ or * from being read as an option of the line before.
-        escaped = "{" + "".join(_LATEX.get(letter, letter) for letter in text) + "}"
+        escaped = "{" + text.translate(_LATEX) + "}"
         return re.sub(r"([-,'])(?=\1)", r"\1{}", escaped)  # Two of these would join into another sign.
 
     lines = []
     for table in tables:
-        header, *rows = (
-            " & ".join(row) + r" \\" for row in _written(table, escape, r"\textbf{{{}}}", r"\textit{{{}}}")
-        )
+        rows = _written(table, escape, r"\textbf{{{}}}", r"\textit{{{}}}")
         if table.quoted:
-            rows.insert(len(table.rows), r"\midrule")
-        columns = "".join("r" if table.holds_figures(column) else "l" for column in range(len(table.header)))
+            rows[1 + len(table.rows)][0] = r"\midrule " + rows[1 + len(table.rows)][0]
+        # tabulate's booktabs style would escape the cells again.
+        tabular = text_table(rows, table.text_columns, "latex_raw")
+        for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
+            tabular = tabular.replace("\n\\hline\n", f"\n{rule}\n", 1)
         lines += [
             rf"\paragraph{escape(plain(table.title))}\mbox{{}}\par\medskip",
             r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            *[rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
-            r"\end{tabular}}\par\medskip",
+            tabular + r"}\par\medskip",
             *(rf"\noindent{{\footnotesize {escape(plain(note))}}}\par" for note in table.notes),
         ]
     body = "\n".join(lines)

@@ -5,21 +5,26 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from vqaood.evaluation.bootstrap import RESAMPLES
+from vqaood.reporting.comparisons import Comparison, Method
 from vqaood.reporting.evidence import Evidence
 from vqaood.reporting.formats import Cell, Entry, Table
 from vqaood.reporting.quoted import Quoted
-from vqaood.reporting.runs import Comparison, Method
+from vqaood.runs.results import ACCURACY, ALL, GAP, Score
 
 _EXAMPLES = 8
 
 
 def default_columns(comparison: Comparison) -> list[str]:
     """The headline's scores, and those on what pre-training has not seen."""
-    runs = [method.runs[0].results for method in comparison.methods]
-    names = dict.fromkeys(name for results in runs for name in results.get("headline", results["metrics"]))
-    unseen = [name for results in runs for name in results["metrics"] if f"/{name}".endswith("/unseen/all")]
-    shown = [name for name in names if name == "gap/all" or not (name.startswith("gap/") or name.endswith("balanced"))]
-    return list(dict.fromkeys([*shown, *(name for name in unseen if not name.startswith("gap/"))]))
+
+    def is_shown(score: Score) -> bool:
+        is_overall = (score.group, score.metric) == (ALL, ACCURACY)
+        if score.test_set == GAP:
+            return score.is_headline and is_overall
+        return is_overall if score.unseen else score.is_headline and score.metric != "balanced"
+
+    scores = comparison.scores
+    return sorted((name for name in scores if is_shown(scores[name])), key=lambda name: scores[name].unseen)
 
 
 def scores_table(
@@ -31,9 +36,9 @@ def scores_table(
     """`differences` is a column's name, and its cells by method."""
     methods, results = comparison.methods, comparison.results
     table = Table(["method", "seeds", *columns], [], comparison.title)
-    cells = [_column(methods, name) for name in columns]
+    cells = [_column(comparison, name) for name in columns]
     for number, method in enumerate(methods):
-        seeds = Cell(len(method.runs), digits=0) if method.runs[0].results.get("seed") is not None else None
+        seeds = Cell(len(method.runs), digits=0) if method.results.seed is not None else None
         table.rows.append([method.label + " †" * _has_seen_the_test(method), seeds, *(each[number] for each in cells)])
     if any(len(method.runs) > 1 for method in methods):
         table.notes.append("Mean ± sample deviation over seeds.")
@@ -51,32 +56,29 @@ def scores_table(
             'are scored here. Any "unseen" column leaves those out.'
         )
     for source in quoted:
-        if (source.benchmark, source.protocol) == (results.get("benchmark"), results.get("protocol")):
+        if (source.benchmark, source.protocol) == (results.benchmark, results.protocol):
             for label, values in source.rows.items():
                 scores = dict(zip(source.columns, values, strict=False))
                 table.quoted.append(
                     [label, None, *(Cell(scores[name]) if name in scores else None for name in table.header[2:])]
                 )
             table.notes.append(f"Quoted, not measured or ranked: {source.source}.")
-    sizes = ", ".join(
-        f"{name} {split['size']:,} ({split['checksum'][:6]})" for name, split in results["splits"].items()
-    )
+    sizes = ", ".join(f"{name} {split['size']:,} ({split['checksum'][:6]})" for name, split in results.splits.items())
     table.notes.append(f"Splits, with their checksums: {sizes}.")
     return table
 
 
-def _column(methods: list[Method], metric: str) -> list[Entry]:
-    scores = [method.score(metric) for method in methods]
+def _column(comparison: Comparison, name: str) -> list[Entry]:
+    scores, kind = [method.score(name) for method in comparison.methods], comparison.scores.get(name)
     means = [score[0] for score in scores if score]
-    # A small gap is no merit in itself: a model that is always wrong has none.
-    is_ranked = len(means) > 1 and not metric.startswith("gap/") and not metric.endswith("delta")
+    # A small gap is no merit in itself: a model that is always wrong has none. Nor is more better in every metric.
+    is_ranked = len(means) > 1 and kind is not None and kind.test_set != GAP and kind.metric in (ACCURACY, "balanced")
     return [Cell(*score, best=is_ranked and score[0] == max(means)) if score else None for score in scores]
 
 
 def _has_seen_the_test(method: Method) -> bool:
-    results = method.runs[0].results
-    overlap = results.get("pretraining_overlap") or {}
-    return any(overlap[split] != 0 for split in results.get("reported", []) if split in overlap)
+    overlap = method.results.pretraining_overlap or {}
+    return any(overlap[split] != 0 for split in method.results.reported if split in overlap)
 
 
 def disagreements(evidence: Evidence, pair: tuple[Method, Method]) -> np.ndarray:

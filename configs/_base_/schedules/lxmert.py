@@ -3,3 +3,4 @@ optim_wrapper = dict(optimizer=dict(type="BertAdam", lr=4e-6), lr_mult=dict(back
 param_scheduler = dict(type="WarmupLinearRate", warmup=0.1)
 train_cfg = dict(max_epochs=5, validations_per_epoch=4)
 train_dataloader = dict(batch_size=128, drop_last=True)
+auto_scale_lr = dict(base_batch_size=128)

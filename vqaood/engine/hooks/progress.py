@@ -6,7 +6,7 @@ from typing import Any
 
 from mmengine.hooks import Hook
 
-from vqaood.engine.readings import GRAD_NORM
+from vqaood.engine.execution.readings import GRAD_NORM
 from vqaood.registry import HOOKS, Count
 
 
@@ -28,7 +28,7 @@ class ProgressHook(Hook):
     def after_step(self, runner: Any) -> None:
         done = runner.iter
         # The first line comes at once, as a sign of life.
-        if done % self.interval and done not in (self._start[0] + 1, runner.max_iters):
+        if done % self.interval and done != self._start[0] + 1 and not runner.train_loop.finished:
             return
         history = defaultdict(list)
         for reading in runner.executor.readings.take():
@@ -40,7 +40,7 @@ class ProgressHook(Hook):
         speed = (done - self._previous[0]) * loop.dataloader.batch_size / (now - self._previous[1])
         remaining = (runner.max_iters - done) * (now - self._start[1]) / (done - self._start[0])
         self._previous = (done, now)
-        rate = next(iter(runner.executor.optimizers.values())).base_lr * loop.rate_factor
+        rate = runner.optim_wrapper.base_rate
         losses = "  ".join(f"{name} {value:.4g}" for name, value in means.items() if not name.endswith(GRAD_NORM))
         runner.logger.info(
             f"Epoch {done / len(loop.dataloader):.2f}/{runner.max_epochs}  iteration {done}/{runner.max_iters}  "

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from vqaood.errors import UserError
 from vqaood.models.backbones.base import Backbone
 from vqaood.models.backbones.lxmert_layers import CrossLayer, SelfLayer
-from vqaood.models.backbones.lxmert_weights import load_published
 from vqaood.models.backbones.transformer import Layout, bert_norm
 from vqaood.models.dropout import Dropout
 from vqaood.models.heads import LXMERTClassifier
 from vqaood.models.layers import init_like_bert
+from vqaood.models.pretrained.lxmert_weights import load_published
 from vqaood.registry import BACKBONES, Count, Fraction
 from vqaood.structures import Batch, DataSpec, Encoded, Need
 
@@ -42,8 +42,6 @@ class LXMERT(Backbone):
         pretrained_answers: str | None = None,
     ) -> None:
         super().__init__()
-        if width % heads:
-            raise UserError(f"LXMERT's width ({width}) must be a multiple of its heads ({heads}).")
         self.joint_width = self.object_width = self.question_width = width
         self.heads, self.pad_id = heads, spec.pad_id
         self.pretrained, self.pretrained_answers = pretrained, pretrained_answers

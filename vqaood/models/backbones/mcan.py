@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from vqaood.errors import UserError
 from vqaood.hardware.precision import products_in
 from vqaood.models.backbones.recurrent import RecurrentBackbone
 from vqaood.models.backbones.transformer import Attention, FeedForward, Layout
@@ -15,12 +14,8 @@ from vqaood.registry import BACKBONES, Count, Fraction
 from vqaood.structures import Batch, DataSpec, Encoded
 
 
-class _Norm(nn.Module):
-    """The release's LayerNorm, which divides by the unbiased deviation plus ε."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.weight, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+class _Norm(nn.LayerNorm):
+    """The release's, which divides by the unbiased deviation plus ε."""
 
     def forward(self, x: Tensor) -> Tensor:
         centred = x.float() - x.float().mean(-1, keepdim=True)
@@ -71,8 +66,6 @@ class MCAN(RecurrentBackbone):
         glove: str | None = None,
     ) -> None:
         super().__init__(spec, word_width, glove)
-        if width % heads:
-            raise UserError(f"MCAN's width ({width}) must be a multiple of its heads ({heads}).")
         self.joint_width, self.question_width, self.object_width, self.pad_id = 2 * width, 2 * width, width, spec.pad_id
         self.lstm = nn.LSTM(word_width, width, batch_first=True)
         self.feature_input = nn.Linear(spec.feature_width, width)

@@ -6,8 +6,8 @@ from pathlib import Path
 from torch import Tensor, nn
 
 from vqaood.models.backbones.base import Backbone
-from vqaood.models.backbones.glove import load_glove
 from vqaood.models.backbones.gru import GRU
+from vqaood.models.pretrained.glove import load_glove
 from vqaood.structures import Batch, DataSpec
 
 

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from vqaood.errors import UserError
 from vqaood.models.dropout import Dropout
 from vqaood.structures import Batch
 
@@ -93,6 +94,8 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, heads: int, dropout: float, norm: Norm = bert_norm) -> None:
         super().__init__()
+        if width % heads:
+            raise UserError(f"The backbone's width ({width}) must be a multiple of its heads ({heads}).")
         self.width, self.heads, self.dropout = width, heads, Dropout(dropout)
         self.qkv = nn.Linear(width, 3 * width)
         self.out = nn.Linear(width, width)

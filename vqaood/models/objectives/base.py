@@ -4,7 +4,8 @@ from torch import Tensor, nn
 
 from vqaood.models.backbones import Backbone
 from vqaood.models.part import Part
-from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, Losses
+from vqaood.registry import Settings
+from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, Losses, RuleName
 
 
 class Objective(Part):
@@ -28,11 +29,12 @@ class Objective(Part):
         raise NotImplementedError
 
     def predict(self, encoded: Encoded, batch: Batch) -> dict[str, Tensor]:
-        """Scores [B, answers] under HEADLINE, and under a name for each other rule worth reporting.
-
-        A name of the form "setting=value" is a point of that setting's curve.
-        """
+        """Each head's scores [B, answers], by name."""
         return {HEADLINE: self.logits(encoded)}
+
+    def rules(self) -> dict[RuleName, Settings]:
+        """The prediction rules that turn the heads into answers. The one under HEADLINE is the method's own."""
+        return {HEADLINE: {"type": "Head"}}
 
     def confidence(self, scores: Tensor) -> Tensor:
         """The headline scores, from 0 to 1. Under BCE, each is the credit that its answer should earn."""

@@ -9,8 +9,8 @@ from vqaood.models.backbones import Backbone
 from vqaood.models.heads import BiasBranch
 from vqaood.models.losses import cross_entropy
 from vqaood.models.objectives.base import Objective
-from vqaood.registry import OBJECTIVES, Count
-from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, Losses
+from vqaood.registry import OBJECTIVES, Count, Settings
+from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, Losses, RuleName
 
 _EPS = 1e-12
 
@@ -58,7 +58,13 @@ class CFVQA(Objective):
         question = self.question_branch.bias(encoded.question)
         image = batch.per_image(lambda images: self.image_branch.bias(_mean_region(images)))
         total = self.fuse(self.logits(encoded), question, image)
-        return {HEADLINE: total - self.fuse(self.unseen, question, self.unseen), "total_effect": total}
+        return {"total_effect": total, "direct_effect": self.fuse(self.unseen, question, self.unseen)}
+
+    def rules(self) -> dict[RuleName, Settings]:
+        return {
+            HEADLINE: {"type": "Difference", "of": "total_effect", "minus": "direct_effect"},
+            "total_effect": {"type": "Head", "of": "total_effect"},
+        }
 
     def confidence(self, scores: Tensor) -> Tensor:
         return scores.softmax(1)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqaood.models.backbones import Backbone
@@ -12,7 +11,7 @@ from vqaood.models.losses import cross_entropy
 from vqaood.models.objectives.base import Objective
 from vqaood.models.priors import AnswerFrequencies
 from vqaood.registry import LOSSES, OBJECTIVES, Count, Fraction, Positive, Settings
-from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, Losses
+from vqaood.structures import HEADLINE, Batch, CurvePoint, DataSpec, Encoded, Losses, RuleName
 
 _CURVE_ALPHAS = [step / 10 for step in range(11)]
 _BETA_STEP = 0.1
@@ -101,15 +100,25 @@ class RMLVQA(Objective):
         return torch.normal(0.0, self.sigma, shape, device=batch.tokens.device)
 
     def predict(self, encoded: Encoded, batch: Batch) -> dict[str, Tensor]:
-        cosine = self.margin_head(encoded.joint)
+        heads = {"margin_head": self.margin_head(encoded.joint)}
+        return heads | ({"bias_head": self.classifier(encoded.joint).float()} if self.bias_injection else {})
+
+    def rules(self) -> dict[RuleName, Settings]:
+        margin_head = {"type": "Head", "of": "margin_head"}
         if not self.bias_injection:
-            return {HEADLINE: cosine, "margin_head": cosine}
-        logits = self.classifier(encoded.joint).float()
-        by_margin = F.normalize(cosine).softmax(1)
-        by_bias = (F.normalize(logits) / self.ensemble_temperature).softmax(1)
-        curve = {f"alpha={alpha}": by_bias.lerp(by_margin, alpha) for alpha in _CURVE_ALPHAS}
-        headline = by_bias.lerp(by_margin, self.alpha) if self.ensemble else cosine
-        return {HEADLINE: headline, "margin_head": cosine, "bias_head": logits, **curve}
+            return {HEADLINE: margin_head, "margin_head": margin_head}
+        mix = {
+            "type": "Ensemble",
+            "first": "margin_head",
+            "second": "bias_head",
+            "temperature": self.ensemble_temperature,
+        }
+        return {
+            HEADLINE: mix | {"alpha": self.alpha} if self.ensemble else margin_head,
+            "margin_head": margin_head,
+            "bias_head": {"type": "Head", "of": "bias_head"},
+            **{CurvePoint("alpha", alpha): mix | {"alpha": alpha} for alpha in _CURVE_ALPHAS},
+        }
 
     def confidence(self, scores: Tensor) -> Tensor:
         return scores.clamp_min(0) if self.ensemble and self.bias_injection else (self.scale * scores).softmax(1)

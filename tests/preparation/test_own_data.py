@@ -1,0 +1,162 @@
+import json
+from collections import Counter
+
+import pytest
+
+from tests.helpers import write_json, write_lines
+from vqaood.errors import UserError
+from vqaood.evaluation.metrics import CaselessAccuracy
+from vqaood.preparation.custom import custom
+from vqaood.preparation.questions.own_questions import derive_question_types, read_own
+from vqaood.preparation.shifts import content, head_and_tail, prior_shift
+from vqaood.structures.questions import Column, Question, Questions
+
+CLEAN = 'image,question,answer\na.png,"Red, or blue?",None\nb/c.png,Which code?,007\na.png,Any?,NA\nd.png,Size?,2.50\n'
+RECORDS = [
+    {"image": "a.png", "question": "Red, or blue?", "answer": "None"},
+    {"image": "b/c.png", "question": "Which code?", "answer": "007"},
+    {"image": "a.png", "question": "Any?", "answer": " na "},
+]
+AS_JSON = json.dumps(RECORDS)[:-1] + ', {"Image": "./d.png", "Question": "Size?", "Answer": 2.50}]'
+
+
+def read(tmp_path, text, name="q.csv", encoding="utf-8", **columns):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    return read_own(tmp_path / name, "train", columns)
+
+
+def test_answers_stay_text(tmp_path):
+    assert [question.main_answer for question in read(tmp_path, CLEAN)] == ["none", "007", "na", "2.50"]
+
+
+def with_separator(separator):
+    return CLEAN.replace(",", separator).replace(f"Red{separator}", "Red,")
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "encoding"),
+    [
+        (CLEAN.replace("\n", "\r\n"), "q.csv", "utf-8-sig"),
+        (with_separator("\t"), "q.txt", "utf-16"),
+        ("sep=;\n" + with_separator(";").replace('"', ""), "q.csv", "utf-8"),
+        ("Survey, 2026,\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"), "q.csv", "utf-8"),
+        ("[Draft] questions\n" + CLEAN, "q.csv", "utf-8"),
+        (CLEAN.replace("image,question,answer", " Image , QUESTION,Answer").replace("b/c", "b\\c"), "q.csv", "utf-8"),
+        (CLEAN.replace("\n", ",\n") + "image,question,answer,\n", "q.csv", "utf-8"),
+        (AS_JSON, "q.json", "utf-8"),
+        (f'{{"version": 1, "data": {AS_JSON}}}', "q.json", "utf-8"),
+        (AS_JSON[1:-1].replace("}, ", "}\n\n"), "q.jsonl", "utf-8"),
+    ],
+    ids=range(10),
+)
+def test_files_as_people_save_them(tmp_path, text, name, encoding):
+    assert read(tmp_path, text, name, encoding) == read(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("img,question,answer\na,b,c\n", "no column 'image'.*--columns"),
+        ("image,question,answer\na,Red, or blue?,red\n", "line 2 has 4 fields"),
+        ("image,question,answer,id\na,Red, or blue?,red,\n", "line 2 has 5 fields"),
+        ("image,question,answer,answer_type\na,red,other\n", "line 2 has 3 fields"),
+        ('image,question,answer\na,"Why?,b\nc,d,e\n', "line 2: its quotes do not pair up"),
+        ("image,question,answer\n\na,Why?,\n", "line 3 has no answer"),
+        ("image,question,answer\na, ,b\n", "line 2 has no question"),
+        ("image,question,answer,Answer\na,b,c,d\n", "two columns of the same name"),
+        ("image,question,answers\na,b,red|pink\n", "answers must be a list"),
+        ("image,question,answer\n", "holds no questions"),
+        ('[{"image": "a", "question": "b", "answer": ["c"]}]', "column named answers"),
+    ],
+)
+def test_ambiguous_files_are_refused_with_the_cause(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, text, "q")
+
+
+def test_other_encodings_are_refused(tmp_path):
+    with pytest.raises(UserError, match="Save it as UTF-8"):
+        read(tmp_path, CLEAN + "a,Café?,b\n", encoding="cp1252")
+
+
+def test_own_column_names_and_ids(tmp_path):
+    text = "Photo,question,answer,Label,question_id,Answer Type\na,b,a long explanation,Cat,007,OPEN\n"
+    (question,) = read(tmp_path, text, image="photo", answer="label")
+    assert (question.id, question.image, question.labels, question.answer_type) == ("007", "a", {"cat": 1}, "open")
+    assert read(tmp_path, '{"id": 7, "image": 1, "question": "b", "answer": 2}', "q.json")[0].id == 7
+
+
+def test_several_answers(tmp_path):
+    lists = ['"[""Red"", ""red"", ""red "", ""pink"", ""red""]"', "\"['cat', 2.50]\""]
+    panel, few = read(tmp_path, "image,question,answers\n" + "".join(f"a,b,{listed}\n" for listed in lists))
+    metric = CaselessAccuracy(Questions.of({"ood": [panel, few]}))
+    assert metric.key.score(Column.of([" RED", "2.50"])).tolist() == pytest.approx([1, 1])
+    assert metric.key.score(Column.of(["pink", "2.5"])).tolist() == pytest.approx([4 / 15, 0])
+
+
+def asked(kind, counts):
+    return [
+        Question(f"{kind} {answer} {n}", f"{answer} {n}", f"{kind} it?", {answer: 1}, 1, answer, kind)
+        for answer, count in counts.items()
+        for n in range(count)
+    ]
+
+
+def table(path, questions):
+    return write_json(
+        path, [{"image": row.image, "question": row.text, "answer": row.main_answer} for row in questions]
+    )
+
+
+def test_balanced_weighs_each_answer_of_a_type_equally():
+    questions = asked("is", {"yes": 9, "no": 1}) + asked("what", {"cat": 30})
+    scores = CaselessAccuracy(Questions.of({"id": questions}))(Column.of(["yes"] * 10 + ["cat"] * 30))
+    assert scores == pytest.approx({"all": 97.5, "balanced": 0.25 * 50 + 0.75 * 100})
+
+
+def test_types_come_from_the_opening_words():
+    questions = asked("Is", {"a": 100}) + asked("Is that", {"a": 1}) + asked("given", {"a": 1})
+    for question in questions[:-1]:
+        question.question_type = ""
+    assert derive_question_types(questions, questions) == 101
+    assert Counter(question.question_type for question in questions) == {"is it": 100, "is": 1, "given": 1}
+
+
+def test_hold_out_and_answer_list(tmp_path):
+    train = asked("what", {f"answer {n}": 1 for n in range(30)}) * 2
+    benchmark, remarks = custom(
+        table(tmp_path / "a.json", train), table(tmp_path / "b.json", asked("is", {"new": 3})), {}
+    )
+    protocols, splits = benchmark.prepare(1, []).description.protocols, benchmark.splits
+    assert {name: len(rows) for name, rows in splits.items()} == {"train": 54, "id": 6, "ood": 3}
+    assert not set(map(content, splits["train"])) & set(map(content, splits["id"]))
+    assert (len(protocols["custom"].answers), len(protocols["classic"].answers)) == (27, 30)
+    assert "derived from the opening words" in remarks[0]
+
+
+def test_a_test_file_that_repeats_training_rows_does_not_leak(tmp_path):
+    path = write_lines(tmp_path / "a.csv", CLEAN.splitlines())
+    with pytest.raises(UserError, match="All 4 test questions are in the training file"):
+        custom(path, path, {})
+    test = write_lines(tmp_path / "b.csv", ["image,question,answer", "a.png,any?,NA", "e.png,New?,yes"])
+    benchmark, remarks = custom(path, test, {})
+    assert "Any?" not in [question.text for name in ("train", "id") for question in benchmark.splits[name]]
+    assert len(benchmark.splits["ood"]) == 2 and any("Left out of training" in remark for remark in remarks)
+
+
+def test_changing_priors(tmp_path):
+    questions = asked("is", {"yes": 110, "no": 100}) + asked("what", {"cat": 60, "dog": 50, "rare": 2, "unique": 1})
+    splits = custom(table(tmp_path / "a.json", questions), "changing-priors", {})[0].splits
+    train = splits["train"] + splits["id"]
+    assert Counter(row.main_answer for row in splits["ood"]) == {"yes": 11, "no": 80, "cat": 6, "dog": 40}
+    assert len(train) + len(splits["ood"]) == len(questions)
+    assert prior_shift(train, splits["ood"]) > 0.7 and prior_shift(train, train) == 0
+
+
+def test_head_and_tail_follow_the_benchmarks_rule():
+    even = [row for kind in "abc" for row in asked(kind, {"x": 5, "y": 5})] + asked("single", {"x": 9})
+    # The mean count is 10, so 12 is just not tail.
+    head, tail = head_and_tail(even + asked("skewed", {"w": 25, "x": 12, "y": 2, "z": 1}))
+    assert [Counter(row.main_answer for row in part) for part in (head, tail)] == [{"w": 25, "x": 12}, {"y": 2, "z": 1}]
+    with pytest.raises(UserError, match="uneven enough"):
+        head_and_tail(even)

@@ -1,0 +1,65 @@
+"""What users stored with an earlier release opens whole."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.helpers import ROOT, image_arrays, read_json
+from vqaood.apis import test as testing
+from vqaood.apis.train import train
+from vqaood.datasets.dataset import VQADataset
+from vqaood.runs.checkpoint import Checkpoint
+from vqaood.runs.config import DEFAULTS, with_overrides
+from vqaood.runs.identity import RunIdentity
+from vqaood.runs.results import Results, check_results_path
+
+STORED = ROOT / "tests" / "formats" / "1"
+
+
+def stored_config(path, work_dir):
+    places = {"dataset.data_root": str(STORED), "work_dir": str(work_dir)}
+    return with_overrides(DEFAULTS | Checkpoint.load(path).config, places)
+
+
+def test_the_store_and_the_prepared_data():
+    dataset = VQADataset(STORED)
+    assert dataset.identity()["splits"] == read_json(STORED / "updn_results.json")["splits"]
+    assert dataset.protocol.answers == ["café", "cat", "dog", "yes"]
+    assert sorted(dataset.questions.original_ids()) == list(range(30))
+    expected = image_arrays(2, regions=3, width=4)
+    np.testing.assert_array_equal(dataset.store.arrays["features"][2], expected["features"].astype(np.float16))
+    np.testing.assert_array_equal(dataset.store.arrays["object_ids"][2], expected["object_ids"])
+
+
+@pytest.mark.parametrize("name", ["updn", "lxmert"])
+def test_a_checkpoint_gives_its_stored_results(tmp_path, name):
+    path = STORED / f"{name}_best.pth"
+    results = testing.test(stored_config(path, tmp_path), path, tmp_path / "results.json")
+    check_results_path(STORED / f"{name}_results.json")
+    assert results["metrics"] == pytest.approx(read_json(STORED / f"{name}_results.json")["metrics"])
+    assert read_json(tmp_path / "predictions_ood.json") == read_json(STORED / f"{name}_predictions.json")
+
+
+def test_a_stopped_run_resumes(tmp_path):
+    shutil.copy(STORED / "updn_last.pth", tmp_path / "last.pth")
+    train(stored_config(tmp_path / "last.pth", tmp_path), resume=True)
+    finished = Checkpoint.load(tmp_path / "last.pth")
+    assert finished.iteration == finished.optimizers["main"]["step"]["backbone.gru.bias_hh_l0"] == 4
+
+
+@pytest.mark.parametrize("name", ["updn", "lxmert"])
+def test_results_of_format_1_open_whole_and_as_a_new_test_gives_them(tmp_path, name):
+    path, stored = STORED / f"{name}_results.json", read_json(STORED / f"{name}_results.json")
+    opened = Results.load(path)
+    assert {key: opened.as_json()[key] for key in stored} == stored | {"format_version": 2}
+    weights = STORED / f"{name}_best.pth"
+    testing.test(stored_config(weights, tmp_path), weights, tmp_path / "results.json")
+    again = Results.load(tmp_path / "results.json")
+    assert set(again.scores) == set(opened.scores)
+    assert RunIdentity.of_results(again, path).row == RunIdentity.of_results(opened, path).row
+
+
+def test_results_of_format_2():
+    path = STORED.with_name("2") / "results.json"
+    assert Results.load(path).as_json() == read_json(path)

@@ -1,1 +1,0 @@
-"""Readers of the files that users bring, and the benchmarks built from them."""

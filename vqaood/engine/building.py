@@ -1,0 +1,163 @@
+"""From a config to the parts that training and testing share, refusing what cannot work before any of it starts."""
+
+import copy
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import torch
+from mmengine.registry import VISBACKENDS, VISUALIZERS
+from mmengine.runner import LogProcessor
+
+from vqaood.datasets.dataset import VQADataset
+from vqaood.datasets.loaders import TestLoader, TrainLoader
+from vqaood.datasets.placement import Destination, Placement
+from vqaood.datasets.tokenizers import Tokenizer
+from vqaood.engine.execution.world import Launcher
+from vqaood.engine.executor import Executor
+from vqaood.engine.hooks.building import build_hooks
+from vqaood.engine.loops import TrainLoop
+from vqaood.engine.optim.settings import OptimSettings, rate_scale
+from vqaood.engine.optim.wrapper import check_schedulers
+from vqaood.errors import UserError, suggestion
+from vqaood.evaluation.metrics import Accuracy
+from vqaood.io.custom_modules import import_custom_modules
+from vqaood.registry import DATASETS, METRICS, TOKENIZERS, check_settings, refuse_supplied
+from vqaood.runs.checkpoint import LAST
+from vqaood.runs.config import Config, listed
+from vqaood.structures import DataSpec
+
+
+def _randomness(seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0, deterministic: bool = False) -> None:
+    """The settings of `randomness` that we take. Ranks always share the seed."""
+
+
+def _scalars(
+    label: str | None,
+    feature_placement: Placement,
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"],
+    load_from: str | None,
+    launcher: Launcher | None,
+    default_scope: Literal["vqaood"],
+) -> None:
+    """The settings at a config's top level."""
+
+
+def _only_loop(type: Literal["ValLoop", "TestLoop"] = "ValLoop") -> None:
+    """`val_cfg` and `test_cfg` have nothing to set."""
+
+
+_REQUIRED = {"model": "backbone", "dataset": "data_root", "optim_wrapper": "optimizer"}
+_SECTIONS: dict[str, Any] = {
+    "train_dataloader": TrainLoader,
+    "test_dataloader": TestLoader,
+    "train_cfg": TrainLoop,
+    "val_cfg": _only_loop,
+    "test_cfg": _only_loop,
+    "executor": Executor,
+    "randomness": _randomness,
+    "auto_scale_lr": rate_scale,
+    "log_processor": LogProcessor,
+    "custom_imports": import_custom_modules,
+}
+
+
+def checked(given: Config) -> Config:
+    """A copy, once the user's modules are imported and every section is checked. The model is, as it is built."""
+    config = copy.deepcopy(given)
+    for section, key in _REQUIRED.items():
+        if key not in config[section]:
+            raise UserError(f"The config does not set {section}.{key}.")
+    check_settings(_scalars, {key: config[key] for key in inspect.signature(_scalars).parameters}, "The config")
+    if config["log_processor"].get("type") == LogProcessor.__name__:
+        del config["log_processor"]["type"]
+    for section, target in _SECTIONS.items():
+        parameters = inspect.signature(target).parameters.values()
+        positional = {parameter.name for parameter in parameters if parameter.default is parameter.empty}
+        refuse_supplied(config[section], positional, section)
+        check_settings(target, config[section], section)
+    import_custom_modules(**config["custom_imports"])
+    TOKENIZERS.resolve(config["tokenizer"])
+    OptimSettings.of(config["optim_wrapper"])
+    check_schedulers(listed(config["param_scheduler"]))
+    _check_visualizer(config["visualizer"])
+    build_hooks(config)
+    _settle_metrics(config)
+    _settle_precision(config)
+    if (
+        config["resume"]
+        and config["load_from"]
+        and Path(config["load_from"]).resolve() == Path(config["work_dir"], LAST).resolve()
+    ):
+        config["load_from"] = None  # OpenMMLab's way to say the same.
+    return config
+
+
+def _check_visualizer(visualizer: dict[str, Any]) -> None:
+    backends = [(VISBACKENDS, backend) for backend in visualizer.get("vis_backends") or []]
+    for registry, settings in [(VISUALIZERS, visualizer), *backends]:
+        if (kind := registry.get(name := str(settings.get("type")))) is None:
+            raise UserError(f"There is no {registry.name} type {name!r}. {suggestion(name, registry.module_dict)}")
+        check_settings(kind, {key: value for key, value in settings.items() if key != "type"}, name)
+
+
+def _settle_metrics(config: Config) -> None:
+    """A metric that cannot take the benchmark's place is reported beside it."""
+    further: list[dict[str, Any]] = []
+    if "type" in config["evaluator"] and not issubclass(METRICS.resolve(config["evaluator"])[0], Accuracy):
+        further, config["evaluator"] = [config["evaluator"]], {}
+    for section in ("val_evaluator", "test_evaluator"):
+        config[section] = [*further, *listed(config[section])]
+        for settings in config[section]:
+            if issubclass(METRICS.resolve(settings)[0], Accuracy):
+                raise UserError(
+                    f"{section} is for further metrics. Set the benchmark's own, {settings['type']}, as evaluator."
+                )
+
+
+def _settle_precision(config: Config) -> None:
+    if (asked := OptimSettings.of(config["optim_wrapper"]).precision) is None:
+        return
+    given = config["executor"].get("precision", "auto")
+    if given == "float32" or (given not in ("auto", asked) and asked != "mixed"):
+        raise UserError(f"--amp or AmpOptimWrapper asks for {asked} precision, and executor.precision is {given}.")
+    config["executor"]["precision"] = asked if given == "auto" else given
+
+
+def build_dataset(config: Config) -> VQADataset:
+    dataset = DATASETS.build(config["dataset"])
+    name_the_metric(config, dataset)
+    return dataset
+
+
+def name_the_metric(config: Config, dataset: VQADataset) -> None:
+    """It is the prepared data's own, unless the config names one."""
+    config["evaluator"].setdefault("type", dataset.description.metric)
+    METRICS.resolve(config["evaluator"])
+
+
+def data_spec(dataset: VQADataset, tokenizer: Tokenizer) -> DataSpec:
+    vocabulary = tokenizer.make_vocabulary(dataset.questions.texts[dataset.rows(dataset.protocol.train)].names)
+    store, pad_id = dataset.store, vocabulary.index(tokenizer.pad_token)
+    return DataSpec(dataset.protocol.answers, vocabulary, pad_id, store.regions, store.width)
+
+
+def destination(config: Config, executor: Executor, training: bool = False) -> Destination:
+    loader, ranks = config["train_dataloader"], executor.world.ranks.size
+    in_a_pass = -(-loader.get("batch_size", TrainLoader.BATCH_SIZE) // (ranks * loader.get("micro_batches", 1)))
+    test_batch = config["test_dataloader"].get("batch_size", TestLoader.BATCH_SIZE)
+    return executor.destination(config["feature_placement"], test_batch, in_a_pass if training else 0)
+
+
+@contextmanager
+def memory_advice() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise UserError(
+            "The GPU ran out of memory. train_dataloader.micro_batches=4 cuts each batch into four passes with the "
+            "same result; a smaller test_dataloader.batch_size and feature_placement=host also help."
+        ) from error

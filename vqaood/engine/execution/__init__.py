@@ -1,0 +1,1 @@
+"""What the executor is made of: flat buffers, compiling, CUDA graphs and ranks."""

@@ -1,0 +1,49 @@
+"""All that a test of a checkpoint needs, built and checked before anything is written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from vqaood.datasets.batches import BatchSource
+from vqaood.datasets.dataset import VQADataset
+from vqaood.datasets.loaders import TestLoader
+from vqaood.engine.building import build_dataset, checked, destination
+from vqaood.engine.execution.world import World
+from vqaood.engine.executor import Executor
+from vqaood.registry import TOKENIZERS
+from vqaood.runs.checkpoint import Checkpoint
+from vqaood.runs.config import Config
+from vqaood.runs.identity import differences
+from vqaood.runs.loading import FROM_CHECKPOINT, check_features, check_store, check_unseen, load_model, with_its_model
+from vqaood.runs.scoring import TestSet, reported_sets
+
+
+@dataclass
+class Testing:
+    config: Config
+    dataset: VQADataset
+    executor: Executor
+    loader: TestLoader
+    test_sets: list[TestSet]
+    path: Path  # Of the checkpoint.
+    remarks: list[str]
+
+    @classmethod
+    def of(cls, given: Config, world: World, path: Path, overrides: Mapping[str, Any] | None = None) -> Self:
+        """The model is the checkpoint's own, changed only by `overrides`."""
+        checkpoint = Checkpoint.load(path)
+        config = checked(with_its_model(given, checkpoint, overrides))
+        dataset = build_dataset(config)
+        check_features(checkpoint, dataset.store)
+        check_unseen(checkpoint, dataset)
+        model = load_model(checkpoint, path, config["model"])
+        check_store(model, dataset.store, training=False)
+        executor, splits = Executor(model, world, **config["executor"]), dataset.protocol.reported
+        tokenizer = TOKENIZERS.build(config["tokenizer"])
+        source = BatchSource(dataset, splits, tokenizer, model.spec, destination(config, executor))
+        loader = TestLoader(source, splits, world.ranks, **config["test_dataloader"])
+        test_sets = reported_sets(dataset, config["evaluator"], config["test_evaluator"], checkpoint.starts_from_lxmert)
+        changes = differences(*({name: each[name] for name in FROM_CHECKPOINT} for each in (config, given)))
+        remarks = [f"Using the checkpoint's {key}={used!r}, where the config has {own!r}" for key, used, own in changes]
+        return cls(config, dataset, executor, loader, test_sets, path, remarks)

@@ -1,0 +1,1 @@
+"""Published weights to start a backbone from."""

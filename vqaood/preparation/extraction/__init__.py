@@ -1,0 +1,1 @@
+"""Region features from images, through a pretrained vision model."""

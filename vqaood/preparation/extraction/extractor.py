@@ -1,0 +1,85 @@
+"""A pretrained vision model as a source of region features: the cells of a grid."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn
+from tqdm import tqdm
+
+from vqaood.errors import UserError, examples
+from vqaood.hardware.devices import current
+from vqaood.hardware.packed_weights import PackedWeights
+from vqaood.hardware.precision import all_digits_of, fastest_precision, products_in
+from vqaood.preparation.extraction.images import read_batches
+from vqaood.preparation.extraction.vision_models import FeatureMap, default_size, scalings
+
+
+def extraction_source(model: str, size: int | None, grid: int) -> dict[str, Any]:
+    """What decides an image's features. Stores and checkpoints record it."""
+    name = str(Path(model).resolve()) if Path(model).is_dir() else model
+    source = {"kind": "extracted", "model": name, "size": size or default_size(model, grid), "grid": grid}
+    own, by_mean = scalings(model)
+    # Where the two agree it goes unsaid, so that earlier checkpoints take these features too.
+    return source if by_mean and own.equals(by_mean) else source | {"scaling": "processor"}
+
+
+def extraction_precision(device: torch.device) -> str:
+    """Not float16, whose range some pretrained models exceed."""
+    return "bfloat16" if fastest_precision(device) == "bfloat16" else "float32"
+
+
+class GridExtractor:
+    """The last feature map of a source's model, averaged over `grid` × `grid` cells."""
+
+    def __init__(self, source: Mapping[str, Any], device: torch.device) -> None:
+        self.name, self.size, self.grid, self.device = source["model"], source["size"], source["grid"], device
+        self.batch_size = 64 if device.type == "cuda" else 8
+        wanted = source.get("precision", "float32") == extraction_precision(device) == "bfloat16"
+        self._dtype = torch.bfloat16 if wanted else torch.float32
+        own, by_mean = scalings(self.name)
+        scaling = own if source.get("scaling") == "processor" or by_mean is None else by_mean
+        self._matrix, self._offset = (torch.tensor(part, dtype=torch.float32, device=device) for part in scaling)
+        self._model = FeatureMap(self.name).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if device.type == "cpu" and wanted:  # There, the fused kernel takes twice as long as plain products.
+            self._model.use_plain_attention()
+        layers = [layer.to(self._dtype) for layer in self._model.modules() if isinstance(layer, nn.Linear)]
+        self._packed = (
+            PackedWeights(layer.weight for layer in layers) if PackedWeights.helps(device, self._dtype) else None
+        )
+        rows, columns = np.divmod(np.arange(self.grid**2), self.grid)
+        self.boxes = np.stack([columns, rows, columns + 1, rows + 1], 1) / self.grid
+
+    @torch.no_grad()
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        """Bytes [B, size, size, 3] to features [B, grid², width], row by row."""
+        with current(self.device), all_digits_of(self._dtype):
+            pixels = torch.from_numpy(images).to(self.device).float() @ self._matrix + self._offset
+            with products_in(self._dtype, self.device), self._packed or nullcontext():
+                states = self._model(pixels.permute(0, 3, 1, 2))
+        if states.shape[-1] < self.grid:
+            raise UserError(
+                f"At {self.size} pixels {self.name} has {states.shape[-1]} positions a side, too few for a grid of "
+                f"{self.grid}. Raise --image-size or lower --grid."
+            )
+        return F.adaptive_avg_pool2d(states.float(), self.grid).flatten(2).mT.cpu().numpy()
+
+    def of_files(self, paths: list[str]) -> np.ndarray:
+        """In float16, as a store would hold them."""
+        if missing := [path for path in paths if not Path(path).is_file()]:
+            raise UserError(f"{len(missing):,} of the {len(paths):,} image files do not exist: {examples(missing)}.")
+        features = []
+        with tqdm(desc="Extracting", total=len(paths), unit=" images", disable=None, delay=5) as progress:
+            for batch in read_batches(Path(), paths, self.size, self.batch_size):
+                pixels = []
+                for image in batch.values():
+                    if isinstance(image, UserError):
+                        raise image
+                    pixels.append(image[0])
+                features.append(self(np.stack(pixels)).astype(np.float16))
+                progress.update(len(batch))
+        return np.concatenate(features)

@@ -1,0 +1,1 @@
+"""Importing ready-made region features into a store."""

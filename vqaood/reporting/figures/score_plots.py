@@ -1,0 +1,76 @@
+"""Scores against one another, and against a setting."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from vqaood.reporting.figures.style import look, short
+
+Score = tuple[float, float | None]  # A mean, and its deviation over seeds.
+
+
+class Curve(NamedTuple):
+    setting: str
+    points: dict[str, tuple[float, float]]  # By the setting's value.
+
+
+def _legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    # Given outright, since matplotlib drops a label that starts with an underscore.
+    axes.legend(handles, [short(label, 40) for label in labels], loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
+
+
+def in_against_out(
+    names: tuple[str, str], scores: Mapping[str, tuple[Score, Score]], curves: Mapping[str, Curve]
+) -> Figure:
+    figure = Figure((7.4, max(4.2, 0.19 * len(scores))))
+    axes, handles = figure.subplots(), []
+    for number, (label, ((x, x_error), (y, y_error))) in enumerate(scores.items()):
+        style = look(number)
+        handles.append(axes.errorbar(x, y, y_error, x_error, linestyle="none", elinewidth=0.8, zorder=3, **style)[0])
+        if curve := curves.get(label):
+            axes.plot(*zip(*curve.points.values(), strict=True), ".:", color=style["color"], markersize=4, linewidth=1)
+            for value in (min(curve.points, key=float), max(curve.points, key=float)) if len(curves) == 1 else ():
+                text = f"{curve.setting.replace('alpha', 'α')} = {float(value):g}"
+                axes.annotate(text, curve.points[value], (5, 5), textcoords="offset points", color=style["color"])
+    axes.set(xlabel=f"In distribution: {names[0]} (%)", ylabel=f"Out of distribution: {names[1]} (%)")
+    axes.margins(0.08)
+    axes.grid(alpha=0.25)
+    _legend(axes, handles, list(scores))
+    return figure
+
+
+def against_setting(
+    setting: str, lines: Mapping[str, Mapping[str, Mapping[float, Score]]], levels: Mapping[str, tuple[str, float]]
+) -> Figure:
+    """`lines` is by metric, then by series, then by the setting's value. `levels` has each metric's baseline."""
+    figure = Figure((3.6 * len(lines) + 1.4, 3.2))
+    for axes, (metric, series) in zip(figure.subplots(1, len(lines), squeeze=False)[0], lines.items(), strict=True):
+        handles: dict[str, Any] = {}
+        for number, (label, scores) in enumerate(series.items()):
+            values = sorted(scores)
+            means, errors = [scores[value][0] for value in values], [scores[value][1] or 0 for value in values]
+            handles[label] = axes.errorbar(values, means, errors, capsize=2, elinewidth=0.8, **look(number))[0]
+        if metric in levels:
+            handles[levels[metric][0]] = axes.axhline(levels[metric][1], color="grey", linestyle="--", linewidth=1)
+        ticks = sorted({value for scores in series.values() for value in scores})
+        if ticks[0] > 0 and ticks[-1] / ticks[0] >= 50:
+            axes.set_xscale("log")
+            axes.minorticks_off()
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set(xlabel=setting, ylabel=f"{metric} (%)")
+        axes.grid(alpha=0.25)
+    _legend(axes, list(handles.values()), list(handles))
+    return figure
+
+
+def against_tail_size(shares: Sequence[float], official: float, scores: Mapping[str, Sequence[float]]) -> Figure:
+    figure = Figure((7.4, max(3.6, 0.19 * len(scores))))
+    axes = figure.subplots()
+    handles = [axes.plot(shares, line, markersize=3, **look(number))[0] for number, line in enumerate(scores.values())]
+    handles.append(axes.axvline(official, color="grey", linestyle="--", linewidth=1))
+    axes.set(xlabel="Size of the tail (% of the test questions, rarest answers first)", ylabel="Accuracy on it (%)")
+    axes.grid(alpha=0.25)
+    _legend(axes, handles, [*scores, "The benchmark's tail"])
+    return figure

@@ -1,0 +1,57 @@
+"""Starting a new run from another run's weights (`load_from`), whose answers and words may differ."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from vqaood.errors import UserError, examples
+from vqaood.io.reading import checksum
+from vqaood.io.weights import load_strictly
+from vqaood.models.vqa_model import VQAModel, build_model
+from vqaood.runs.checkpoint import Checkpoint
+from vqaood.structures import DataSpec
+
+_LISTS = ("answers", "vocabulary")
+
+
+def start_from(checkpoint: Checkpoint, source: Path, model: VQAModel, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Load what the two models share, and describe it. The backbone must be whole, and the method may differ."""
+    own, state, shared = model.state_dict(), dict(checkpoint.state_dict), []
+    for field in _LISTS:
+        new, old = getattr(model.spec, field), checkpoint.spec[field]
+        shared.append(f"{len(set(new) & set(old)):,} of {len(new):,}")
+        if new != old:
+            with torch.device("meta"):  # One more entry shows which axes of which tensors follow the list.
+                grown = build_model(settings, DataSpec(**asdict(model.spec) | {field: [*new, ""]})).state_dict()
+            for name in own.keys() & state.keys():
+                for axis, (size, other) in enumerate(zip(own[name].shape, grown[name].shape, strict=True)):
+                    if size != other and state[name].dim() == own[name].dim() and state[name].shape[axis] == len(old):
+                        state[name] = _rearranged(state[name], old, new, axis, own[name])
+
+    fitting = {name for name, tensor in state.items() if name in own and tensor.shape == own[name].shape}
+    if unknown := [name for name in state if name not in fitting and name.startswith("backbone.")]:
+        raise UserError(f"The backbone in {source} is not the configured one: it has {examples(unknown, 3)}.")
+    load_strictly(model, {name: state[name] for name in fitting}, source, may_lack=("objective.", "scheme."))
+    afresh = sorted({".".join(name.split(".")[:2]) for name in own.keys() - fitting})
+    return {
+        "source": str(source),
+        "checksum": checksum(source),
+        "kind": checkpoint.start.get("kind", "checkpoint"),
+        "loaded": f"rows for {shared[0]} answers and {shared[1]} tokens, and all other weights"
+        + (f" but {', '.join(afresh)}" if afresh else ""),
+    }
+
+
+def _rearranged(saved: Tensor, old: Sequence[str], new: Sequence[str], axis: int, fresh: Tensor) -> Tensor:
+    """`saved` with `axis` in the order of `new`. An entry that `old` lacks keeps its fresh values."""
+    index = {name: row for row, name in enumerate(old)}
+    rows = torch.tensor([index.get(name, -1) for name in new])
+    result = saved.movedim(axis, 0)[rows]
+    fresh = fresh.movedim(axis, 0)[rows < 0]
+    # Another axis may not have been rearranged yet.
+    result[rows < 0] = fresh if fresh.shape[1:] == result.shape[1:] else 0
+    return result.movedim(0, axis)

@@ -1,0 +1,164 @@
+"""What a test found, and what is needed to trust and compare it: the contents of results.json."""
+
+import platform
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from vqaood import __version__
+from vqaood.errors import UserError
+from vqaood.io.formats import FileFormat
+from vqaood.io.reading import read_plain
+from vqaood.io.text_tables import text_table
+from vqaood.io.writing import write_json
+from vqaood.runs.results_format_1 import scores_of_format_1
+from vqaood.structures import HEADLINE, CurvePoint, RuleName
+
+RESULTS_FORMAT = FileFormat("results file", 2)
+RESULTS_NAME = "results.json"
+ACCURACY, ALL = "accuracy", "all"
+GAP = "gap"  # Stands as a test set of its own: `id` minus `ood`.
+
+
+class Score(msgspec.Struct, frozen=True, omit_defaults=True):
+    test_set: str
+    value: float
+    rule: RuleName = HEADLINE
+    group: str = ALL  # Of the test set's questions: an answer type, head or tail.
+    metric: str = ACCURACY
+    unseen: bool = False  # Whether it is on only the questions that pre-training left out.
+
+    @property
+    def is_headline(self) -> bool:
+        return self.rule == HEADLINE and not self.unseen
+
+    @property
+    def column(self) -> str:
+        return self.group if self.metric == ACCURACY else self.metric
+
+
+class Selection(msgspec.Struct):
+    rule: str
+    score: float | None = None
+
+
+class TestedWeights(msgspec.Struct):
+    path: str
+    iteration: int
+    epochs: float
+    fingerprint: str | None = None
+
+
+class Results(msgspec.Struct, dict=True):
+    scores: list[Score]
+    splits: dict[str, dict[str, Any]]  # Each one's size and checksum.
+    scoring_rule: str
+    benchmark: str | None = None
+    protocol: str | None = None
+    reported: list[str] = []
+    features: dict[str, Any] = {}
+    data_root: str | None = None
+    # What gave the answers: a checkpoint, a reference rule, or with neither, someone's file.
+    checkpoint: TestedWeights | None = None
+    reference: str | None = None
+    seed: int | None = None
+    selection: Selection | None = None
+    trained_on: dict[str, Any] = {}
+    start: dict[str, Any] = {}
+    pretraining_overlap: dict[str, int | None] | None = None
+    precision: str | None = None
+    predictions: dict[str, str] = {}  # Each test set's file, which is beside this one.
+    ignored_predictions: int = 0
+    versions: dict[str, str] = {}
+    config: dict[str, Any] = {}
+    records: dict[str, Any] = {}  # What the model's parts add. In the file, these stand at the top level.
+
+    def named(self, point: CurvePoint | None = None) -> dict[str, Score]:
+        """The scores by flat name, such as "ood/other"; or those at one point of a curve."""
+        return self._named.get(point, {})
+
+    @property
+    def curve_points(self) -> list[CurvePoint]:
+        return [point for point in self._named if point is not None]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {name: score.value for name, score in self.named().items()}
+
+    def accuracy_on(self, test_set: str) -> float:
+        return next(score.value for score in self.scores if score == Score(test_set, score.value))
+
+    def table(self) -> str:
+        rows: dict[str, dict[str, str]] = {}
+        for score in self.named().values():
+            rows.setdefault("/".join(self._row(score)) or "score", {})[score.column] = f"{score.value:.2f}"
+        columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+        return text_table(
+            [["", *columns], *([name, *(row.get(each, "-") for each in columns)] for name, row in rows.items())]
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        """The flat names are for people and their scripts. Our own code reads `scores`."""
+        curves: dict[str, dict[str, dict[str, float]]] = {}
+        for point in self.curve_points:
+            values = {name: score.value for name, score in self.named(point).items()}
+            curves.setdefault(point.setting, {})[str(point.value)] = values
+        fields = msgspec.json.decode(msgspec.json.encode(self))
+        last = {"scores": fields.pop("scores")}
+        headline = [name for name, score in self.named().items() if score.is_headline]
+        flat = {"metrics": self.metrics, "headline": headline, "curves": curves}
+        own = {name: value for name, value in fields.pop("records").items() if name not in flat | fields | last}
+        return RESULTS_FORMAT.stamp() | flat | fields | own | last
+
+    def save(self, path: Path) -> None:
+        write_json(path, self.as_json(), indent=2)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        fields = read_plain(path, dict[str, Any])
+        RESULTS_FORMAT.check(fields, path)
+        try:
+            if fields["format_version"] == 1:
+                fields["scores"] = scores_of_format_1(fields)
+            known = {*cls.__struct_fields__, *RESULTS_FORMAT.stamp(), "metrics", "headline", "curves"}
+            return msgspec.convert(fields | {"records": {name: fields[name] for name in fields.keys() - known}}, cls)
+        except (msgspec.ValidationError, KeyError) as error:
+            raise UserError(f"{path} is damaged: {error}") from error
+
+    @cached_property
+    def _named(self) -> dict[CurvePoint | None, dict[str, Score]]:
+        named: dict[CurvePoint | None, dict[str, Score]] = {}
+        for score in self.scores:
+            name = "/".join([*self._row(score), score.column])
+            if (
+                named.setdefault(score.rule if isinstance(score.rule, CurvePoint) else None, {}).setdefault(name, score)
+                is not score
+            ):
+                raise UserError(f"Two scores are both called {name!r}. Give your metric or rule another name.")
+        return named
+
+    @cached_property
+    def _has_several_test_sets(self) -> bool:
+        return len({score.test_set for score in self.scores}) > 1
+
+    def _row(self, score: Score) -> list[str]:
+        """A lone test set and the headline go unnamed."""
+        parts = [score.test_set * self._has_several_test_sets, score.rule, "unseen" * score.unseen]
+        return [part for part in parts if part and isinstance(part, str)]
+
+
+def versions(*packages: str) -> dict[str, str]:
+    return {"vqaood": __version__, "python": platform.python_version()} | {name: version(name) for name in packages}
+
+
+def check_results_path(path: Path) -> Results | None:
+    """Only earlier results, which it returns, may be written over. So a slip in --out costs no input."""
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return None
+    try:
+        return Results.load(path)
+    except UserError as error:
+        raise UserError(f"{path} exists and is not a vqaood results file. Choose another --out.") from error

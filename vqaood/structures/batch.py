@@ -1,0 +1,93 @@
+"""What passes between the data, the model and the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+from vqaood.structures.questions import Questions
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Losses = dict[str, "Tensor"]
+_IMAGE_FIELDS = ("features", "boxes", "region_mask", "object_ids", "attribute_ids")
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """The sizes that a model takes from its data. A checkpoint carries them."""
+
+    answers: list[str]
+    vocabulary: list[str]
+    pad_id: int
+    regions: int
+    feature_width: int
+
+
+class Batch(NamedTuple):
+    """B questions of T tokens, each with N regions. Prediction batches have no labels."""
+
+    tokens: Tensor  # [B, T]
+    features: Tensor  # [B, N, feature width]
+    boxes: Tensor | None = None  # [B, N, 4], corners as fractions of the image
+    region_mask: Tensor | None = None  # [B, N], False on padding; None if there is none
+    object_ids: Tensor | None = None  # [B, N]
+    attribute_ids: Tensor | None = None  # [B, N]
+    target: Tensor | None = None  # [B, answers], soft scores
+    voted_answers: Tensor | None = None  # [B, K], the listed answers that annotators gave
+    votes: Tensor | None = None  # [B, K], how many gave each; 0 on padding
+    question_type: Tensor | None = None  # [B], codes of the training set's question types
+    distinct_images: Tensor | None = None  # [U], a question for each image; only in prediction, if images repeat
+    image_of: Tensor | None = None  # [B], each question's place in `distinct_images`
+    token_budget: int | None = None  # At least the number of real tokens
+    free_shapes: bool = False  # Whether shapes may follow values: on a CPU, nothing is captured or waited for
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> Batch:
+        """With `function` applied to every tensor."""
+        return Batch._make(field if isinstance(field, int | None) else function(field) for field in self)
+
+    def unlabelled(self) -> Batch:
+        return self._replace(target=None, voted_answers=None, votes=None, question_type=None)
+
+    def with_images(self, rows: Tensor) -> Batch:
+        """Question i with the image of question `rows[i]`."""
+        fields = {name: getattr(self, name) for name in _IMAGE_FIELDS}
+        taken = {name: field[rows] for name, field in fields.items() if field is not None}
+        return self._replace(distinct_images=None, image_of=None, **taken)
+
+    def per_image(self, function: Callable[[Batch], Tensor]) -> Tensor:
+        """`function(self)` [B, ...], for one that reads only the images. It sees each image once."""
+        if self.distinct_images is None or self.image_of is None:
+            return function(self)
+        return function(self.with_images(self.distinct_images)).index_select(0, self.image_of)
+
+
+class Share(NamedTuple):
+    """The part of a global batch that one forward pass sees, and its fraction of that batch."""
+
+    batch: Batch
+    weight: float
+
+
+class Encoded(NamedTuple):
+    joint: Tensor  # [B, joint width]
+    objects: Tensor | None  # [B, N, object width], if asked for
+    question: Tensor  # [B, question width]; it has never seen the image
+
+
+class TrainingData(NamedTuple):
+    """All that a method may fit statistics on: the training rows, after hold-outs are removed."""
+
+    questions: Questions
+    answers: list[str]
+
+
+class Need(StrEnum):
+    """What a part of a model may ask of the feature store."""
+
+    BOXES = "boxes"
+    CLASS_NAMES = "object and attribute names"
+    EQUAL_COUNTS = "the same number of regions in every image"

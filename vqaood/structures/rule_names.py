@@ -1,0 +1,26 @@
+"""What a model's predictions are filed under."""
+
+from typing import Any, NamedTuple
+
+from vqaood.errors import UserError, suggestion
+
+# The prediction that counts. Those of other rules are reported beside it.
+HEADLINE = ""
+
+
+class CurvePoint(NamedTuple):
+    """The prediction at one value of a setting."""
+
+    setting: str
+    value: float
+
+
+RuleName = str | CurvePoint
+
+
+class Heads(dict[RuleName, Any]):
+    """Scores [B, answers] by name: the objective's heads, and those of the rules that came before."""
+
+    def __missing__(self, name: RuleName) -> Any:
+        known = (other for other in self if isinstance(other, str) and other)
+        raise UserError(f"A prediction rule reads {name!r}, which this model does not have. {suggestion(name, known)}")
