@@ -27,6 +27,7 @@ def follow(tmp_path, monkeypatch):
     """Does what a page shows, in an empty folder. `shorten` gives more arguments for a command."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setattr(sys, "path", list(sys.path))
 
     def run_page(name, shorten):
         for language, text in re.findall(r"^```(bash|python)\n(.*?)^```", (ROOT / name).read_text(), re.M | re.S):
@@ -39,9 +40,6 @@ def follow(tmp_path, monkeypatch):
                     run_command(shlex.split(line, comments=True), shorten)
 
     def run_command(words, shorten):
-        if words[0] == "PYTHONPATH=.":
-            monkeypatch.syspath_prepend(tmp_path)
-            words = words[1:]
         if words[0] in ("make", "source") or "download" in words[:3]:  # These need the network.
             return
         assert words[0] == "python"
@@ -102,6 +100,7 @@ def test_a_new_method_from_outside_the_package(follow):
     results = read_json(Path("work_dirs/reweight/results.json"))
     assert results["config"]["model"]["objective"] == {"type": "Reweight", "power": 2.0}
     assert results["metrics"]["id/all"] > 45
+    assert 0 < read_json(Path("work_dirs/measured/results.json"))["metrics"]["ood/habit/yes"] < 100
 
 
 def test_links_lead_somewhere():
@@ -115,3 +114,12 @@ def test_links_lead_somewhere():
                     page,
                     anchor,
                 )
+
+
+def test_coming_from_openmmlab(follow, demo_root, capsys):
+    shutil.copytree(demo_root, "data/demo")
+    follow("docs/openmmlab.md", lambda command: as_cfg_options({"model.backbone.width": 16, "train_cfg.max_epochs": 3}))
+    assert (
+        float(capsys.readouterr().out.split()[-1])
+        == read_json(Path("work_dirs/my_xggm/results.json"))["metrics"]["ood/all"]
+    )

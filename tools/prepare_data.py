@@ -50,7 +50,9 @@ def add_custom(commands: Any) -> ArgumentParser:
     parser.add_argument(
         "--extractor", default=DEFAULT_EXTRACTOR, metavar="MODEL", help="a hub name or a folder (default: %(default)s)"
     )
-    parser.add_argument("--image-size", type=positive, metavar="PIXELS", help="default: 252 for DINOv2, 192 for ResNet")
+    parser.add_argument(
+        "--image-size", type=positive, metavar="PIXELS", help="default: one that suits the model and the grid"
+    )
     parser.add_argument("--grid", type=positive, default=6, metavar="N", help="N × N regions an image (default: 6)")
     parser.add_argument("--float32", action="store_true", help="extract in float32, even where bfloat16 is faster")
     return parser

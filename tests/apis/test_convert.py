@@ -12,7 +12,7 @@ from vqaood.errors import UserError
 from vqaood.models.vqa_model import VQAModel
 from vqaood.preparation import benchmarks
 from vqaood.preparation.features.importing import import_features
-from vqaood.preparation.folder import prepare
+from vqaood.preparation.folder import write_prepared
 from vqaood.preparation.minival import MINIVAL_IMAGES, VAL_IMAGES, minival_images
 from vqaood.runs.checkpoint import Checkpoint
 from vqaood.structures import Batch, DataSpec
@@ -99,7 +99,9 @@ def test_results_state_the_pretraining_overlap_and_score_the_unseen_images(tmp_p
         [write_lines(tmp_path / "f.tsv", [tsv_line(n, image_arrays(n, width=24)) for n in (0, 1)])], tmp_path / "f.h5"
     )
     benchmark = benchmarks.vqacp([lxmert_list("train.json", range(20))], [lxmert_list("test.json", range(20, 40))])
-    prepare(benchmark, FeatureStore(tmp_path / "f.h5"), tmp_path / "data", 1, minival=lxmert_list("minival.json", [1]))
+    write_prepared(
+        benchmark, FeatureStore(tmp_path / "f.h5"), tmp_path / "data", 1, minival=lxmert_list("minival.json", [1])
+    )
 
     results = testing.test(
         short_config(tmp_path / "data", tmp_path, dataset__protocol="classic"), tmp_path / "ours.pth"

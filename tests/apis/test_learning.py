@@ -1,31 +1,51 @@
-"""Each method, through its own-data config, learns to read the image."""
+"""Each method, through its own-data config, learns what takes both the question and the image."""
 
+import numpy as np
 import pytest
 
-from tests.helpers import ROOT, short_config
-from vqaood.apis.prepare import prepare_demo
+from tests.helpers import ROOT, image_arrays, short_config, tsv_line, write_json, write_lines
+from vqaood.apis.prepare import prepare_custom, prepare_demo
 from vqaood.apis.train import train
 from vqaood.models.backbones import UpDn
 from vqaood.models.objectives import PlainObjective
+from vqaood.preparation.features.importing import import_features
 from vqaood.registry import BACKBONES, OBJECTIVES
 
 CONFIGS = pytest.mark.parametrize(
     "path", sorted(ROOT.glob("configs/*/updn_custom.py")), ids=lambda path: path.parent.name
 )
-QUICK = {"model.backbone.width": 64, "model.backbone.word_width": 16, "tokenizer.max_length": 8}
-QUICK |= {"train_cfg.max_epochs": 8, "optim_wrapper.optimizer.lr": 0.01, "visualizer.vis_backends": []}
+QUICK = {"model.backbone.width": 64, "model.backbone.word_width": 8, "tokenizer.max_length": 3}
+QUICK |= {
+    "train_cfg.max_epochs": 20,
+    "optim_wrapper.optimizer.lr": 0.02,
+    "param_scheduler.type": "WarmupLinearRate",
+    "visualizer.vis_backends": [],
+}
+ATTRIBUTES = {name: [f"{name} {number}" for number in range(8)] for name in ("colour", "shape")}
+PRIOR = np.linspace(2, 1, 8) / 12
 
 
 @pytest.fixture(scope="module")
 def scenes(tmp_path_factory):
-    root = tmp_path_factory.mktemp("scenes")
-    prepare_demo(root, train_scenes=600, test_scenes=100)
+    """One object an image, asked for its colour or its shape. The test reverses each question's prior."""
+    root, rng, lines = tmp_path_factory.mktemp("scenes"), np.random.default_rng(0), []
+    for name, count, prior in (("train", 400, PRIOR), ("test", 100, PRIOR[::-1])):
+        rows = []
+        for values in rng.choice(8, (count, 2), p=prior):
+            arrays = image_arrays(image := len(lines), regions=2, width=16)
+            arrays["features"] = 0.1 * arrays["features"] + np.eye(8)[values].flatten()
+            lines.append(tsv_line(image, arrays))
+            for (asked, answers), value in zip(ATTRIBUTES.items(), values, strict=True):
+                rows.append({"image": image, "question": f"What {asked}?", "answer": answers[value]})
+        write_json(root / f"{name}.json", rows)
+    import_features([write_lines(root / "features.tsv", lines)], root / "store.h5")
+    prepare_custom(root / "train.json", root / "test.json", root, features=root / "store.h5")
     return root
 
 
 def has_learned(results):
-    """Questions of the type "other" ask for a colour or a shape. Without the image, few can be answered."""
-    return results["metrics"]["id/other"] > 90
+    """That takes both: the question alone, or the image alone, gets at most half."""
+    return min(results["metrics"][name] for name in ("id/all", "ood/all")) > 95
 
 
 @CONFIGS

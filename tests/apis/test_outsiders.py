@@ -46,7 +46,8 @@ class SaysYes:
 CONFIG = """
 _base_ = "vqaood::baseline/updn_custom.py"
 custom_imports = dict(imports=["my_parts"])
-model = dict(backbone=dict(width=16), objective=dict(type="Mine"), prediction_rules=dict(second=dict(type="MaskTopAnswer")))
+model = dict(backbone=dict(width=16), objective=dict(type="Mine"))
+model["prediction_rules"] = dict(second=dict(type="MaskTopAnswer"))
 train_cfg = dict(max_epochs=2)
 evaluator = dict(type="Listed")
 test_evaluator = dict(type="SaysYes")

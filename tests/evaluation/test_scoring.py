@@ -3,8 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers import voted
-from vqaood.evaluation.metrics import GQAAccuracy, VQAAccuracy, by_row, flatten
+from vqaood.evaluation.metrics import GQAAccuracy, VQAAccuracy
 from vqaood.evaluation.scoring import RULES, AnswerKey
+from vqaood.runs.scoring import TestSet, score
 from vqaood.structures.answers import normalize, normalize_punctuation, trim
 from vqaood.structures.questions import Column, Question, Questions
 
@@ -58,12 +59,14 @@ def test_columns_score_as_the_definition_does(cases, rule, offered):
 
 
 def test_answer_types_and_the_gap():
-    metric = VQAAccuracy(voted(["yes"] * 10, ["2"] * 10, ["red"] * 10, types=["yes/no", "number", "other"]))
-    inside, outside = metric(Column.of(["yes", "2", "blue"])), metric(Column.of(["no", "2", "blue"]))
-    assert inside == pytest.approx({"all": 200 / 3, "yes/no": 100, "number": 100, "other": 0})
-    flat = flatten(by_row({"": {"ood": outside, "id": inside}}))
+    questions = voted(["yes"] * 10, ["2"] * 10, ["red"] * 10, types=["yes/no", "number", "other"])
+    sets = [TestSet(name, questions, {"type": "VQAAccuracy"}) for name in ("ood", "id")]
+    predictions = {name: {"": Column.of([first, "2", "blue"])} for name, first in (("id", "yes"), ("ood", "no"))}
+    flat = score(sets, predictions).metrics
     assert (flat["gap/yes/no"], flat["gap/number"], flat["ood/number"]) == (100, 0, 100)
-    assert flatten(by_row({"": {"test": inside}})) == inside
+    assert score(sets[1:], predictions).metrics == pytest.approx(
+        {"all": 200 / 3, "yes/no": 100, "number": 100, "other": 0}
+    )
 
 
 def test_head_tail_and_delta_by_exact_match():

@@ -13,7 +13,7 @@ from vqaood.datasets.store import FeatureStore
 from vqaood.errors import UserError
 from vqaood.preparation import benchmarks
 from vqaood.preparation.features.importing import import_features
-from vqaood.preparation.folder import prepare
+from vqaood.preparation.folder import write_prepared
 from vqaood.preparation.questions.benchmark_files import read_split
 from vqaood.structures.labels import sparse_labels
 
@@ -53,7 +53,7 @@ def ids(dataset, splits):
 def test_vqacp_protocols(tmp_path, store):
     train, test = ({n: f"answer {n}" for n in numbers} for numbers in (range(50), range(50, 80)))
     files = vqa_files(tmp_path, "train", train), vqa_files(tmp_path, "test", test)
-    prepare(benchmarks.vqacp(*files), store, tmp_path / "out", min_count=1)
+    write_prepared(benchmarks.vqacp(*files), store, tmp_path / "out", min_count=1)
 
     xggm, classic = (VQADataset(tmp_path / "out", name) for name in (None, "classic"))
     sizes = {name: split["size"] for name, split in xggm.identity()["splits"].items()}
@@ -97,7 +97,9 @@ def test_lxmert_layout_and_the_least_count(tmp_path, store):
         return [write_json(tmp_path / name, rows)]
 
     train = lxmert("t.json", [{"red": 1, "pink": 0.3}, {"red": 0.6}, {"pink": 1}, {}], 0)
-    prepare(benchmarks.vqa2(train, lxmert("v.json", [{"pink": 1}] * 3, 10)), store, tmp_path / "out", min_count=2)
+    write_prepared(
+        benchmarks.vqa2(train, lxmert("v.json", [{"pink": 1}] * 3, 10)), store, tmp_path / "out", min_count=2
+    )
     dataset = VQADataset(tmp_path / "out")
     assert dataset.protocol.answers == ["red"]
     assert sparse_labels(dataset.subset(["train"]), ["red"])[1][:, 0] == pytest.approx([1, 0.6, 0, 0])
@@ -106,7 +108,7 @@ def test_lxmert_layout_and_the_least_count(tmp_path, store):
 def test_a_question_without_features_is_an_error(tmp_path, store):
     benchmark = benchmarks.vqa2(vqa_files(tmp_path, "t", {1: "a"}), vqa_files(tmp_path, "v", {2: "a", 3: "a"}, image=9))
     with pytest.raises(UserError, match=r"2 questions have no features: .* lacks 1 of their images \('9'\)"):
-        prepare(benchmark, store, tmp_path / "out", min_count=1)
+        write_prepared(benchmark, store, tmp_path / "out", min_count=1)
     assert not (tmp_path / "out").exists()
 
 

@@ -99,7 +99,7 @@ class VQARunner(Runner):
         return self.model
 
     def test(self, testing: Testing | None = None, out: Path | None = None) -> dict[str, float]:
-        """Test what `train` selected, or else `load_from`, or else the work dir's best.pth. Returns the flat metrics."""
+        """Test what `train` selected, or else `load_from`, or else the work dir's best.pth. Returns `metrics`."""
         if testing is None:
             given = self.config["load_from"] if self._training is None and not self.config["resume"] else None
             testing = Testing.of(self.config, self.world, Path(given or Path(self.work_dir, BEST)))
