@@ -14,20 +14,19 @@ from vqaood.registry import BACKBONES, OBJECTIVES
 CONFIGS = pytest.mark.parametrize(
     "path", sorted(ROOT.glob("configs/*/updn_custom.py")), ids=lambda path: path.parent.name
 )
-QUICK = {"model.backbone.width": 64, "model.backbone.word_width": 8, "tokenizer.max_length": 3}
+QUICK = {"model.backbone.width": 64, "model.backbone.word_width": 32, "tokenizer.max_length": 3}
 QUICK |= {
-    "train_cfg.max_epochs": 20,
-    "optim_wrapper.optimizer.lr": 0.02,
+    "train_cfg.max_epochs": 24,
+    "optim_wrapper.optimizer.lr": 0.01,
     "param_scheduler.type": "WarmupLinearRate",
     "visualizer.vis_backends": [],
 }
-ATTRIBUTES = {name: [f"{name} {number}" for number in range(8)] for name in ("colour", "shape")}
 PRIOR = np.linspace(2, 1, 8) / 12
 
 
 @pytest.fixture(scope="module")
 def scenes(tmp_path_factory):
-    """One object an image, asked for its colour or its shape. The test reverses each question's prior."""
+    """Each image shows two counts, and is asked for both. The test reverses the answers' prior."""
     root, rng, lines = tmp_path_factory.mktemp("scenes"), np.random.default_rng(0), []
     for name, count, prior in (("train", 400, PRIOR), ("test", 100, PRIOR[::-1])):
         rows = []
@@ -35,8 +34,8 @@ def scenes(tmp_path_factory):
             arrays = image_arrays(image := len(lines), regions=2, width=16)
             arrays["features"] = 0.1 * arrays["features"] + np.eye(8)[values].flatten()
             lines.append(tsv_line(image, arrays))
-            for (asked, answers), value in zip(ATTRIBUTES.items(), values, strict=True):
-                rows.append({"image": image, "question": f"What {asked}?", "answer": answers[value]})
+            for asked, value in zip(("cubes", "balls"), values.tolist(), strict=True):
+                rows.append({"image": image, "question": f"How many {asked}?", "answer": value})
         write_json(root / f"{name}.json", rows)
     import_features([write_lines(root / "features.tsv", lines)], root / "store.h5")
     prepare_custom(root / "train.json", root / "test.json", root, features=root / "store.h5")
@@ -44,7 +43,7 @@ def scenes(tmp_path_factory):
 
 
 def has_learned(results):
-    """That takes both: the question alone, or the image alone, gets at most half."""
+    """That takes both: the question alone, or the image alone, gets little over half."""
     return min(results["metrics"][name] for name in ("id/all", "ood/all")) > 95
 
 
