@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from vqaood.errors import errors_reported
-from vqaood.io.command_line import add_columns, positive
+from vqaood.io.command_line import add_columns, add_encoding, positive, refuse_unused
 from vqaood.io.hub import DEFAULT_EXTRACTOR
+from vqaood.io.keeping import sole_writer
 from vqaood.io.public_files import SOURCES, require_files
 
 
@@ -32,28 +33,27 @@ def add_benchmark(
 
 def add_custom(commands: Any) -> ArgumentParser:
     parser = commands.add_parser("custom", help="your own questions and images")
-    table = "JSON, JSON Lines or CSV with image, question, and answer or answers"
+    table = "CSV, JSON, Excel or Parquet with image, question, and answer or answers"
     parser.add_argument("--train", type=Path, required=True, metavar="FILE", help=table)
     test = parser.add_mutually_exclusive_group(required=True)
     test.add_argument("--test", type=Path, metavar="FILE", help="reported as ood")
     test.add_argument(
         "--split", dest="test", choices=["changing-priors", "head-tail"], help="cut the test from --train"
     )
-    source = parser.add_mutually_exclusive_group(required=True)
+    source = parser.add_mutually_exclusive_group()
     source.add_argument("--images", type=Path, metavar="DIR", help="the folder that image paths start from")
     source.add_argument("--features", type=Path, metavar="STORE", help="an existing store, in place of images")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     add_columns(parser, "image, question, answer, answers, id, question_type or answer_type")
+    add_encoding(parser)
     parser.add_argument(
         "--id-size", type=positive, metavar="N", help="training questions held out as the ID test (default: a tenth)"
     )
-    parser.add_argument(
-        "--extractor", default=DEFAULT_EXTRACTOR, metavar="MODEL", help="a hub name or a folder (default: %(default)s)"
-    )
+    parser.add_argument("--extractor", metavar="MODEL", help=f"a hub name or a folder (default: {DEFAULT_EXTRACTOR})")
     parser.add_argument(
         "--image-size", type=positive, metavar="PIXELS", help="default: one that suits the model and the grid"
     )
-    parser.add_argument("--grid", type=positive, default=6, metavar="N", help="N × N regions an image (default: 6)")
+    parser.add_argument("--grid", type=positive, metavar="N", help="N × N regions an image (default: 6)")
     parser.add_argument("--float32", action="store_true", help="extract in float32, even where bfloat16 is faster")
     return parser
 
@@ -124,14 +124,19 @@ def build_parser() -> ArgumentParser:
         help="without it, training questions held out to select on (default: a tenth)",
     )
     for drawing in (demo, vqacp, gqaood, add_custom(commands)):
-        drawing.add_argument("--seed", type=int, default=0, metavar="N", help="of the random draws (default: 0)")
+        drawing.add_argument("--seed", type=int, metavar="N", help="of the random draws (default: 0)")
     return parser
 
 
 def run(command: str, out: Path, **options: Any) -> str:
     values = [value for given in options.values() for value in (given if isinstance(given, list) else [given])]
     require_files(value for value in values if isinstance(value, Path))
+    lock = out.with_name(f".{out.name}.lock") if command == "features" else out / ".lock"
+    with sole_writer(lock, f"Another process is writing {out}. Choose another --out."):
+        return prepare_into(command, out, options)
 
+
+def prepare_into(command: str, out: Path, options: dict[str, Any]) -> str:
     if command == "download":
         from vqaood.apis.download import download
 
@@ -159,9 +164,15 @@ def run(command: str, out: Path, **options: Any) -> str:
 
 
 def main() -> None:
-    args = build_parser().parse_args()
+    parser = build_parser()
+    given = {name: value for name, value in vars(parser.parse_args()).items() if value is not None}
+    if "features" in given:
+        extraction = {name: given.get(name) for name in ("extractor", "image_size", "grid", "float32")}
+        refuse_unused(parser, "to --features, which are extracted already", **extraction)
+    if given.keys() & {"val_tail", "xggm_archive"}:
+        refuse_unused(parser, "where the files give every split", seed=given.get("seed"))
     with errors_reported():
-        print(run(**vars(args)))
+        print(run(**given))
 
 
 if __name__ == "__main__":

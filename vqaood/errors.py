@@ -27,7 +27,8 @@ def errors_reported() -> Iterator[None]:
 
 def examples(values: Collection[object], limit: int = 5) -> str:
     """The first few values, for a message."""
-    return ", ".join(map(repr, islice(values, limit))) + (", ..." if len(values) > limit else "")
+    shown = (text if len(text) <= 100 else f"{text[:60]}...{text[-30:]}" for text in map(repr, islice(values, limit)))
+    return ", ".join(shown) + (", ..." if len(values) > limit else "")
 
 
 def suggestion(name: object, known: Iterable[str]) -> str:

@@ -9,3 +9,4 @@ _base_ = [
 model = dict(backbone=dict(width=512, glimpses=2))
 train_dataloader = dict(batch_size=64)
 auto_scale_lr = dict(base_batch_size=64)
+tokenizer = dict(max_length="auto")

@@ -8,3 +8,4 @@ _base_ = [
 # Sized for thousands of questions.
 model = dict(backbone=dict(width=256, heads=4, layers=2))
 optim_wrapper = dict(optimizer=dict(lr=4e-4))
+tokenizer = dict(max_length="auto")

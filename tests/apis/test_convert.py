@@ -87,7 +87,7 @@ def test_results_state_the_pretraining_overlap_and_score_the_unseen_images(tmp_p
             {
                 "question_id": n,
                 "img_id": f"COCO_val2014_{n % 2:012}",
-                "sent": "1 2",
+                "sent": f"1 2 {n}",
                 "label": dict.fromkeys(ANSWERS[: 11 * (n % 2)], 1),
             }
             for n in numbers

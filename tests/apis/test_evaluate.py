@@ -39,8 +39,8 @@ def test_json_lines(tmp_path, annotations):
     [
         ([{"question_id": 1, "answer": "red"}], "lacks 1 of the 2 questions: '2'"),
         ([{"question_id": 1, "answer": answer} for answer in "ab"], "different answers for 1 ids: '1'"),
-        ([{"id": 1, "answer": "red"}], "record 1: a prediction needs one id"),
-        ([{"question_id": 1, "answer": "red", "prediction": "blue"}], "and one answer"),
+        ([{"number": 1, "answer": "red"}], "A prediction needs an id"),
+        ([{"question_id": 1, "answer": "red", "prediction": "blue"}], "several fields .*--answer-field prediction"),
     ],
 )
 def test_bad_predictions_are_refused(tmp_path, annotations, records, message):
@@ -85,3 +85,10 @@ def test_real_files_score_as_by_the_official_scorers(predictions, files, rule, e
     paths = {split: [root / name for name in names] for split, names in files.items()}
     metrics = evaluate_files(root / predictions, paths, rule).metrics
     assert {name: metrics[name] for name in expected} == pytest.approx(expected, abs=5e-5)
+
+
+def test_the_third_rule_normalises_both_sides_and_the_others_say_what_case_cost(tmp_path, annotations):
+    path = write_json(tmp_path / "p.json", [{"question_id": 1, "answer": "Red"}, {"question_id": 2, "answer": "Blue"}])
+    official, always = (evaluate_files(path, {"annotations": [annotations]}, rule) for rule in (None, "normalized"))
+    assert (official.metrics["all"], always.metrics["all"], always.remarks) == (0, 100, [])
+    assert official.remarks == ["2 of 2 questions score 0 only because of case or spacing."]

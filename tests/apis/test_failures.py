@@ -101,7 +101,7 @@ def test_a_killed_import_leaves_the_older_store(tmp_path, store):
         pipe.flush()
         importing.kill()
     assert store.read_bytes() == before
-    assert {path.name for path in tmp_path.iterdir()} == {"old.tsv", "pipe.tsv", "store.h5"}
+    assert {path.name for path in tmp_path.iterdir()} == {"old.tsv", "pipe.tsv", "store.h5", ".store.h5.lock"}
 
 
 @pytest.mark.parametrize("share", [0.1, 0.95], ids=["spooling", "laying out"])
@@ -115,7 +115,7 @@ def test_an_import_onto_a_full_disk_leaves_the_older_store(tmp_path, store, shar
 @pytest.mark.parametrize("name", ["baseline/updn_custom.py", "baseline/lxmert_demo.py"])
 def test_odd_questions_on_unequal_regions_get_answers_that_do_not_depend_on_the_batch(tmp_path, store, name, capsys):
     rows = [{"image": n, "question": f"What is {n % 7}?", "answer": n % 7} for n in range(300)]
-    odd = ["Qu'est-ce que c'est, ça?", "word " * 60, "???", "\u200b\x00"]
+    odd = ["Qu'est-ce que c'est, ça?", "word " * 300, "???", "\u200b\x00"]
     tested = [{"image": n, "question": text, "answer": "1"} for n in range(10) for text in odd]
     prepare_custom(
         write_json(tmp_path / "a.json", rows),

@@ -1,5 +1,6 @@
 """What an OpenMMLab user writes from habit either works, or is refused with what to write instead."""
 
+import copy
 import os
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 import torch
 from mmengine import registry as stock
 from mmengine.config import Config
+from mmengine.hooks import Hook
 
 from tests.apis.probes import DiaryHook
 from tests.helpers import (
@@ -20,6 +22,7 @@ from tests.helpers import (
     short_config,
     tool_command,
     tool_environment,
+    weights_of,
 )
 from vqaood import registry
 from vqaood.apis.train import train
@@ -129,3 +132,57 @@ def test_what_cannot_work_is_refused_before_anything_is_written(demo_root, tmp_p
     with pytest.raises(UserError, match=message):
         train(short_config(demo_root, tmp_path / "run", **overrides))
     assert not (tmp_path / "run").exists()
+
+
+def runner_for(demo_root, work_dir, **overrides):
+    overrides = {"executor__precision": "float32", "train_cfg__max_epochs": 1} | overrides
+    return registry.RUNNERS.build(short_config(demo_root, work_dir, "baseline/lxmert_demo.py", **overrides))
+
+
+@pytest.fixture(scope="module")
+def plain_run(demo_root, tmp_path_factory):
+    runner_for(demo_root, folder := tmp_path_factory.mktemp("plain")).train()
+    return folder / "best.pth"
+
+
+def test_a_hook_may_assign_a_parameters_data(demo_root, tmp_path, plain_run):
+    class Clamping(Hook):
+        def before_train_iter(self, runner, **unused):
+            for parameter in runner.model.parameters():
+                parameter.data = parameter.data.clamp(-100, 100)
+
+    (runner := runner_for(demo_root, tmp_path)).register_hook(Clamping())
+    torch.testing.assert_close(dict(runner.train().state_dict()), weights_of(plain_run))
+
+
+def test_training_again_after_an_error_starts_afresh(demo_root, tmp_path, plain_run):
+    class FailingOnce(Hook):
+        faults = [KeyError()]
+
+        def before_train_iter(self, runner, **unused):
+            if runner.iter == 5 and self.faults:
+                raise self.faults.pop()
+
+    (runner := runner_for(demo_root, tmp_path)).register_hook(FailingOnce())
+    with pytest.raises(KeyError):
+        runner.train()
+    torch.testing.assert_close(dict(runner.train().state_dict()), weights_of(plain_run))
+
+
+def test_a_schedulers_peak_does_not_thaw_a_frozen_part(demo_root, tmp_path):
+    scheduler = {"_delete_": True, "type": "OneCycleLR", "eta_max": 1e-3, "by_epoch": False}
+    runner = runner_for(demo_root, tmp_path, param_scheduler=scheduler, optim_wrapper__lr_mult={"backbone": 0})
+    before = copy.deepcopy(runner.model.backbone.state_dict())
+    torch.testing.assert_close(runner.train().backbone.state_dict(), before, rtol=0, atol=0)
+
+
+def test_changes_that_would_be_lost_are_refused(demo_root, tmp_path, plain_run):
+    runner = runner_for(demo_root, tmp_path, load_from=plain_run)
+    runner.model.backbone.requires_grad_(False)
+    with pytest.raises(UserError, match="changes to runner.model would be lost"):
+        runner.train()
+    runner.cfg.train_cfg.max_epochs = 3
+    with pytest.raises(UserError, match="runner.cfg has been changed"):
+        runner.train()
+    with pytest.raises(UserError, match="not the configured one: it has heads="):
+        runner_for(demo_root, tmp_path, load_from=plain_run, model__backbone__heads=1).train()

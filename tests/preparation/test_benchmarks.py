@@ -40,7 +40,7 @@ def vqa_files(folder, name, answers, image=1):
 
 def gqa_file(folder, name, answers):
     records = {
-        n: {"question": "What?", "answer": answer, "imageId": "n1", "groups": {"local": "x", "global": None}}
+        n: {"question": f"What is {n}?", "answer": answer, "imageId": "n1", "groups": {"local": "x", "global": None}}
         for n, answer in answers.items()
     }
     return [write_json(folder / f"{name}.json", records)]
@@ -91,7 +91,7 @@ def test_gqaood_selects_on_the_val_tail_and_keeps_ids_as_they_came(tmp_path, sto
 def test_lxmert_layout_and_the_least_count(tmp_path, store):
     def lxmert(name, labels, start):
         rows = [
-            {"question_id": n, "img_id": "COCO_train2014_000000000001", "sent": "What?", "label": label}
+            {"question_id": n, "img_id": "COCO_train2014_000000000001", "sent": f"What is {n}?", "label": label}
             for n, label in enumerate(labels, start)
         ]
         return [write_json(tmp_path / name, rows)]

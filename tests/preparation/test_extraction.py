@@ -1,6 +1,8 @@
 from functools import partial
 
+import cv2
 import numpy as np
+import pydicom
 import pytest
 import torch
 import transformers
@@ -40,8 +42,57 @@ def rotated_with_exif():
 )
 def test_images_come_out_as_they_look(tmp_path, name, image, options, expected):
     image.save(tmp_path / name, **options)
-    pixels, _ = read_image(tmp_path / name, 32)
-    assert np.abs(pixels.astype(int) - expected).max() <= 2
+    assert np.abs(read_image(tmp_path / name, 32).pixels.astype(int) - expected).max() <= 2
+
+
+def save_scan(path, values, kind):
+    scan = pydicom.Dataset()
+    scan.SOPClassUID, scan.SOPInstanceUID = pydicom.uid.SecondaryCaptureImageStorage, pydicom.uid.generate_uid()
+    scan.set_pixel_data(values, kind, 12)
+    scan.save_as(path, enforce_file_format=True)
+
+
+@pytest.mark.parametrize(
+    ("save", "expected"),
+    [
+        (lambda path: save_scan(path, GREYS.astype(np.uint16) * 16, "MONOCHROME2"), GREYS[..., None]),
+        (lambda path: save_scan(path, GREYS.astype(np.uint16) * 16, "MONOCHROME1"), 255 - GREYS[..., None]),
+        (lambda path: path.write_bytes(cv2.imencode(".png", COLORS[..., ::-1].astype(np.uint16) * 16)[1]), COLORS),
+    ],
+    ids=["DICOM", "DICOM, white is zero", "12 bits of colour in 16"],
+)
+def test_scans_come_out_as_a_viewer_shows_them(tmp_path, save, expected):
+    save(tmp_path / "scan")
+    assert np.abs(read_image(tmp_path / "scan", 32).pixels.astype(int) - expected).max() <= 2
+
+
+@pytest.mark.parametrize(
+    ("image", "options", "cause"),
+    [
+        (Image.fromarray(np.where(GREYS, GREYS, np.nan).astype(np.float32)), {}, "NaN"),
+        (Image.fromarray(GREYS), {"save_all": True, "append_images": [Image.fromarray(GREYS)]}, "2 frames"),
+        (Image.new("1", (11_000, 10_000)), {"compression": "group4"}, "limit is 100,000,000"),
+    ],
+    ids=["NaN", "frames", "size"],
+)
+def test_an_image_with_no_one_picture_is_refused(tmp_path, image, options, cause):
+    image.save(tmp_path / "a.tif", **options)
+    with pytest.raises(UserError, match=f"a.tif .*{cause}"):
+        read_image(tmp_path / "a.tif", 32)
+
+
+def test_a_copy_in_another_format_has_the_same_digest(tmp_path):
+    for name, pixels in (("a.png", COLORS), ("b.bmp", COLORS), ("c.png", COLORS[::-1])):
+        Image.fromarray(pixels).save(tmp_path / name)
+    store = extract(
+        tmp_path,
+        ["a.png", "b.bmp", "c.png"],
+        tmp_path / "f.h5",
+        str(save_vision_model(tmp_path / "m", "dinov2")),
+        None,
+        2,
+    )
+    assert store.digests[0] == store.digests[1] != store.digests[2]
 
 
 @pytest.fixture

@@ -6,9 +6,11 @@ import pytest
 from tests.helpers import write_json, write_lines
 from vqaood.errors import UserError
 from vqaood.evaluation.metrics import CaselessAccuracy
-from vqaood.preparation.custom import custom
-from vqaood.preparation.questions.own_questions import derive_question_types, read_own
-from vqaood.preparation.shifts import content, head_and_tail, prior_shift
+from vqaood.preparation import custom as own_data
+from vqaood.preparation.question_types import derive_question_types
+from vqaood.preparation.questions.columns import Reading
+from vqaood.preparation.questions.own_questions import read_own
+from vqaood.preparation.shifts import head_and_tail, prior_shift
 from vqaood.structures.questions import Column, Question, Questions
 
 CLEAN = 'image,question,answer\na.png,"Red, or blue?",None\nb/c.png,Which code?,007\na.png,Any?,NA\nd.png,Size?,2.50\n'
@@ -22,7 +24,11 @@ AS_JSON = json.dumps(RECORDS)[:-1] + ', {"Image": "./d.png", "Question": "Size?"
 
 def read(tmp_path, text, name="q.csv", encoding="utf-8", **columns):
     (tmp_path / name).write_bytes(text.encode(encoding))
-    return read_own(tmp_path / name, "train", columns)
+    return read_own(tmp_path / name, "train", Reading(columns))
+
+
+def custom(train, test, digests=()):
+    return own_data.custom(train, test, Reading(), lambda names: {name: name for name in names} | dict(digests))
 
 
 def test_answers_stay_text(tmp_path):
@@ -124,29 +130,27 @@ def test_types_come_from_the_opening_words():
 
 def test_hold_out_and_answer_list(tmp_path):
     train = asked("what", {f"answer {n}": 1 for n in range(30)}) * 2
-    benchmark, remarks = custom(
-        table(tmp_path / "a.json", train), table(tmp_path / "b.json", asked("is", {"new": 3})), {}
-    )
+    benchmark = custom(table(tmp_path / "a.json", train), table(tmp_path / "b.json", asked("is", {"new": 3})))
     protocols, splits = benchmark.prepare(1, []).description.protocols, benchmark.splits
     assert {name: len(rows) for name, rows in splits.items()} == {"train": 54, "id": 6, "ood": 3}
-    assert not set(map(content, splits["train"])) & set(map(content, splits["id"]))
+    assert not {row.image for row in splits["train"]} & {row.image for row in splits["id"]}
     assert (len(protocols["custom"].answers), len(protocols["classic"].answers)) == (27, 30)
-    assert "derived from the opening words" in remarks[0]
+    assert "derived from the opening words" in benchmark.remarks[0]
 
 
 def test_a_test_file_that_repeats_training_rows_does_not_leak(tmp_path):
     path = write_lines(tmp_path / "a.csv", CLEAN.splitlines())
     with pytest.raises(UserError, match="All 4 test questions are in the training file"):
-        custom(path, path, {})
+        custom(path, path)
     test = write_lines(tmp_path / "b.csv", ["image,question,answer", "a.png,any?,NA", "e.png,New?,yes"])
-    benchmark, remarks = custom(path, test, {})
+    benchmark = custom(path, test)
     assert "Any?" not in [question.text for name in ("train", "id") for question in benchmark.splits[name]]
-    assert len(benchmark.splits["ood"]) == 2 and any("Left out of training" in remark for remark in remarks)
+    assert len(benchmark.splits["ood"]) == 2 and any("Left out of training" in remark for remark in benchmark.remarks)
 
 
 def test_changing_priors(tmp_path):
     questions = asked("is", {"yes": 110, "no": 100}) + asked("what", {"cat": 60, "dog": 50, "rare": 2, "unique": 1})
-    splits = custom(table(tmp_path / "a.json", questions), "changing-priors", {})[0].splits
+    splits = custom(table(tmp_path / "a.json", questions), "changing-priors").splits
     train = splits["train"] + splits["id"]
     assert Counter(row.main_answer for row in splits["ood"]) == {"yes": 11, "no": 80, "cat": 6, "dog": 40}
     assert len(train) + len(splits["ood"]) == len(questions)
@@ -160,3 +164,62 @@ def test_head_and_tail_follow_the_benchmarks_rule():
     assert [Counter(row.main_answer for row in part) for part in (head, tail)] == [{"w": 25, "x": 12}, {"y": 2, "z": 1}]
     with pytest.raises(UserError, match="uneven enough"):
         head_and_tail(even)
+
+
+@pytest.mark.parametrize("text", ["Any", "ANY ?", " any？", "Any?!", "a n y."])
+@pytest.mark.parametrize("image", ["a.png", "copy.jpg"])
+def test_a_question_is_known_by_its_words_and_its_image_by_content(tmp_path, image, text):
+    test = write_lines(tmp_path / "b.csv", ["image,question,answer", f"{image},{text},NA", "e.png,New?,yes"])
+    splits = custom(write_lines(tmp_path / "a.csv", CLEAN.splitlines()), test, {"copy.jpg": "a.png"}).splits
+    assert sorted(row.text for row in splits["train"] + splits["id"]) == ["Red, or blue?", "Size?", "Which code?"]
+
+
+@pytest.mark.parametrize("shift", ["changing-priors", "head-tail"])
+def test_no_cut_parts_an_image_from_its_copy(tmp_path, shift):
+    even = [row for kind in "abc" for row in asked(kind, {"x": 40, "y": 40})]
+    questions = even + asked("skewed", {"w": 200, "x": 30, "y": 20})
+    copies = [Question(0, f"copy {row.image}", row.text.upper(), {}, 1, row.main_answer) for row in questions]
+    digests = {row.image: row.image.removeprefix("copy ") for row in copies}
+    splits = custom(table(tmp_path / "a.json", questions + copies), shift, digests).splits
+    contents = [{(row.image.removeprefix("copy "), row.text.lower()) for row in rows} for rows in splits.values()]
+    assert sum(map(len, contents)) == len(set().union(*contents))
+
+
+def test_ids_that_restart_in_each_file_never_meet(tmp_path):
+    files = [
+        write_lines(tmp_path / name, ["id,image,question,answer", *(f"{n},{name}{n},Why?,so" for n in range(20))])
+        for name in "ab"
+    ]
+    splits = custom(*files).splits
+    assert [row.id for row in splits["ood"]] == [str(n) for n in range(20)]
+    assert len({row.id for rows in splits.values() for row in rows}) == 40
+
+
+def test_spellings_that_score_alike_are_one_answer(tmp_path):
+    train = table(tmp_path / "a.json", asked("how", {"3": 9, "3.0": 2, "Yes.": 1, "yes": 8, "3.05": 9}))
+    prepared = custom(train, table(tmp_path / "b.json", asked("is", {"3.00": 2}))).prepare(1, [])
+    assert prepared.description.protocols["classic"].answers == ["3", "3.05", "yes"]
+
+
+def test_checksums_cover_types_and_the_answer_list(tmp_path):
+    benchmark = custom(table(tmp_path / "a.json", asked("is", {"a": 30, "b": 3})), "changing-priors")
+    found = [benchmark.prepare(count, []).description.checksums["train"] for count in (1, 5)]
+    for field in ("question_type", "answer_type"):
+        setattr(benchmark.splits["train"][0], field, "another")
+        found.append(benchmark.prepare(1, []).description.checksums["train"])
+    assert len(set(found)) == 4
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        ("第{}张图里有多少", "第{}张图是什么颜色"),
+        ("Answer briefly. Question: Where is {}?", "Answer briefly. Question: Who is {}?"),
+        ("कितने {} हैं?", "किस {} का रंग है?"),
+    ],
+)
+def test_types_are_few_and_telling_in_any_script(forms):
+    questions = [Question(n, "a", forms[n % 2].format(n), {"a": 1}, 1, "a") for n in range(600)]
+    derive_question_types(questions, questions)
+    assert len({row.question_type for row in questions}) == 2
+    assert len({row.question_type for row in questions[::2]}) == 1

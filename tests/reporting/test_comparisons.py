@@ -19,7 +19,7 @@ def run(score, seed=0, eta=0.8, **changes):
         "seed": seed,
         "benchmark": "vqacp",
         "protocol": "classic",
-        "splits": {"train": {"size": 9, "checksum": "a"}, "ood": {"size": 5, "checksum": "b"}},
+        "splits": {"train": {"size": 9, "checksum": "a"}, "ood": {"size": 219_928, "checksum": "b"}},
         "reported": ["ood"],
         "scoring_rule": "2021",
         "config": {"model": model, "randomness": {"seed": seed}, "work_dir": f"runs/{seed}"},
@@ -81,3 +81,9 @@ def test_the_bootstrap_draws_whole_images():
     differences, images = np.stack([by_image.repeat(10), np.zeros(4000)]), np.arange(400).repeat(10) * 7
     expected = [[by_image.mean() - error, by_image.mean() + error], [0, 0]]
     np.testing.assert_allclose(paired_intervals(differences, images), expected, atol=0.1 * error)
+
+
+def test_published_scores_stand_only_beside_the_published_test():
+    found = comparisons([run(10, splits={"ood": {"size": 5, "checksum": "b"}})], print)[0]
+    table = scores_table(found, ["all"], [Quoted("A paper", "vqacp", "classic", ["all"], {"theirs": [99.0]})])
+    assert not table.quoted and "has 5 questions, not 219,928" in table.notes[0]

@@ -144,7 +144,6 @@ def test_figures_never_come_from_other_weights(runs, tmp_path, capsys):
     [
         ({"baseline": "UpDn"}, "no row 'UpDn'"),
         ({"columns": ["ood/al"]}, "'ood/all'"),
-        ({"baseline": LABEL, "metric": "gap/all"}, "not a mean"),
     ],
 )
 def test_a_wrong_name_is_refused(runs, options, cause):
@@ -166,3 +165,14 @@ def test_a_head_and_a_tail_get_their_figure(demo_root, tmp_path):
     assert (tmp_path / "out/tail_size.png").is_file()
     tested = VQADataset(tmp_path / "data").subset(["head", "tail"])
     assert ((tested.commonness() < 1.2) == tested.in_splits(["tail"])).all()
+
+
+@pytest.mark.parametrize("metric", ["gap/all", "id/balanced", "ood/bias_head/all"])
+def test_any_score_can_be_compared(runs, tmp_path, metric):
+    baseline = "UpDn + RMLVQA + X-GGM (eta=0.8)"
+    report([runs / "runs"], ReportOptions(baseline, metric, [metric], out=tmp_path, figures=False))
+    first, second, _ = records(tmp_path / "scores.csv")
+    name, expected = f"{metric} minus {baseline}", float(first[metric]) - float(second[metric])
+    assert float(first[name]) == pytest.approx(expected)
+    if "head" not in metric:
+        assert float(first[f"{name} low"]) - 1e-9 <= expected <= float(first[f"{name} high"]) + 1e-9

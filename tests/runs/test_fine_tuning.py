@@ -15,7 +15,7 @@ from vqaood.runs.fine_tuning import start_from
 def test_rows_follow_their_answers_and_words(tmp_path):
     settings = model_settings("UpDn", "RUBi", "PlainScheme")
     old = build_model(settings, SPEC)
-    saved = Checkpoint(old.state_dict(), {}, asdict(SPEC), {}, torch.empty(0), {}, 0, 0, None)
+    saved = Checkpoint(old.state_dict(), {"model": settings}, asdict(SPEC), {}, torch.empty(0), {}, 0, 0, None)
     saved.save(tmp_path / "old.pth")
     new = build_model(settings, replace(SPEC, answers=["c", "new", "a"], vocabulary=["0", "9", "new"]))
     fresh = new.objective.classifier[3].bias[1].item()

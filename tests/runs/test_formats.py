@@ -9,10 +9,14 @@ from tests.helpers import ROOT, image_arrays, read_json
 from vqaood.apis import test as testing
 from vqaood.apis.train import train
 from vqaood.datasets.dataset import VQADataset
+from vqaood.datasets.prepared import Protocol
+from vqaood.errors import UserError
 from vqaood.runs.checkpoint import Checkpoint
 from vqaood.runs.config import DEFAULTS, with_overrides
+from vqaood.runs.guarding import earlier_results
 from vqaood.runs.identity import RunIdentity
-from vqaood.runs.results import Results, check_results_path
+from vqaood.runs.leaks import check_unseen
+from vqaood.runs.results import Results
 
 STORED = ROOT / "tests" / "formats" / "1"
 
@@ -36,7 +40,7 @@ def test_the_store_and_the_prepared_data():
 def test_a_checkpoint_gives_its_stored_results(tmp_path, name):
     path = STORED / f"{name}_best.pth"
     results = testing.test(stored_config(path, tmp_path), path, tmp_path / "results.json")
-    check_results_path(STORED / f"{name}_results.json")
+    earlier_results(STORED / f"{name}_results.json")
     assert results["metrics"] == pytest.approx(read_json(STORED / f"{name}_results.json")["metrics"])
     assert read_json(tmp_path / "predictions_ood.json") == read_json(STORED / f"{name}_predictions.json")
 
@@ -60,6 +64,18 @@ def test_results_of_format_1_open_whole_and_as_a_new_test_gives_them(tmp_path, n
     assert RunIdentity.of_results(again, path).row == RunIdentity.of_results(opened, path).row
 
 
-def test_results_of_format_2():
-    path = STORED.with_name("2") / "results.json"
-    assert Results.load(path).as_json() == read_json(path)
+def test_format_2_opens_and_gives_its_stored_results(tmp_path):
+    folder = STORED.with_name("2")
+    stored = read_json(folder / "results.json")
+    assert Results.load(folder / "results.json").as_json() == stored
+    config = with_overrides(stored_config(folder / "best.pth", tmp_path), {"dataset.data_root": str(folder)})
+    results = testing.test(config, folder / "best.pth", tmp_path / "results.json")
+    assert (results["metrics"], results["splits"]) == (pytest.approx(stored["metrics"]), stored["splits"])
+
+
+@pytest.mark.parametrize(("version", "name"), [("1", "updn_best.pth"), ("2", "best.pth")])
+def test_a_stored_checkpoint_still_knows_what_it_has_seen(version, name):
+    dataset = VQADataset(STORED.with_name(version))
+    dataset.protocol = Protocol([], {"test": ["train"]})
+    with pytest.raises(UserError, match="trained or selected on"):
+        check_unseen(Checkpoint.load(dataset.root / name), dataset)

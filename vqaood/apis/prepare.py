@@ -12,6 +12,9 @@ from vqaood.preparation.custom import Shift, custom
 from vqaood.preparation.demo import DEMO, write_demo
 from vqaood.preparation.features.importing import import_features
 from vqaood.preparation.folder import write_prepared
+from vqaood.preparation.questions.columns import Reading
+from vqaood.preparation.questions.image_cells import ImageCells
+from vqaood.structures.questions import Column
 
 _OWN_STORE = "features.h5"
 
@@ -40,20 +43,25 @@ def prepare_custom(
     id_size: int | None = None,
     seed: int = 0,
     float32: bool = False,
+    encoding: str | None = None,
 ) -> str:
-    """Own questions, with a folder of `images` or a store of `features`. `test` is a file or a shift to cut."""
-    benchmark, remarks = custom(train, test, columns or {}, id_size, seed)
-    if features is not None:
-        store = FeatureStore(features)
-    elif images is not None:
-        from vqaood.preparation.extraction.to_store import extract  # Imports torch.
+    """Own questions, with a folder of `images`, a store of `features`, or images in the table itself.
 
-        _check_not_imported(out / _OWN_STORE)
-        names = sorted({question.image for questions in benchmark.splits.values() for question in questions})
-        store = extract(images, names, out / _OWN_STORE, extractor, image_size, grid, float32)
-    else:
-        raise UserError("Own data needs --images or --features.")
-    return "\n".join([*remarks, write_prepared(benchmark, store, out, min_count=1, images=images)])
+    `test` is a file, or a shift to cut.
+    """
+    cells, path = ImageCells(None if features else out / "images"), features or out / _OWN_STORE
+
+    def identify(names: list[str]) -> dict[str, int]:
+        if features is None:
+            from vqaood.preparation.extraction.to_store import extract  # Imports torch.
+
+            _check_not_imported(path)
+            extract(cells.folder_of(names, images), names, path, extractor, image_size, grid, float32)
+        store = FeatureStore(path)
+        return dict(zip(names, store.digests[store.rows_of(Column.of(names))].tolist(), strict=True))
+
+    benchmark = custom(train, test, Reading(columns or {}, encoding), identify, cells, id_size, seed)
+    return write_prepared(benchmark, FeatureStore(path), out, 1, images=cells.folder if cells.written else images)
 
 
 def _check_not_imported(path: Path) -> None:

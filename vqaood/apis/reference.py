@@ -8,8 +8,9 @@ import msgspec
 from vqaood.datasets.dataset import VQADataset
 from vqaood.errors import UserError
 from vqaood.evaluation.prior_answers import LABELS, Reference, prior_predictor
+from vqaood.runs.guarding import earlier_results
 from vqaood.runs.identity import RunIdentity
-from vqaood.runs.results import RESULTS_NAME, Results, Selection, check_results_path
+from vqaood.runs.results import RESULTS_NAME, Results, Selection
 from vqaood.runs.scoring import on_dataset, prediction_names, reported_sets, save_with_predictions, score
 from vqaood.structures import HEADLINE
 
@@ -19,7 +20,7 @@ def reference(
 ) -> Results:
     """Write results and predictions as a run does."""
     out, evaluator = work_dir / RESULTS_NAME, {"type": dataset.description.metric} | evaluator
-    config, earlier = {"label": label or LABELS[kind], "evaluator": evaluator}, check_results_path(out)
+    config, earlier = {"label": label or LABELS[kind], "evaluator": evaluator}, earlier_results(out)
     planned = RunIdentity.planned(config, dataset, kind)
     if any(work_dir.glob("*.pth")) or (earlier and planned.obstacles_to_skipping(RunIdentity.of_results(earlier, out))):
         raise UserError(f"{work_dir} holds another run. Choose another --work-dir.")

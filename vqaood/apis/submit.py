@@ -1,6 +1,7 @@
 """Answer files of unlabelled questions, in the format of the benchmark's evaluation server."""
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from vqaood.io.writing import write_json
 from vqaood.preparation.questions.unlabelled import read_unlabelled
 from vqaood.runs.config import Config
 from vqaood.runs.work_dir import new_test_folder
+from vqaood.structures.benchmarks import VQA2_TEST
 
 
 def submit(
@@ -37,4 +39,13 @@ def submit(
     metric = GQAAccuracy if is_gqa else VQAAccuracy
     write_json(out, metric.records([str(name) for name in asked.ids] if is_gqa else asked.ids, answers))
     print(f"{len(answers):,} answers, in {'GQA' if is_gqa else 'VQA'}'s format, are in {out}")
+    is_vqa = not is_gqa and (
+        inferencer.benchmark in ("vqa2", "vqacp") or any("test-dev" in each.name for each in questions)
+    )
+    if is_vqa and len(answers) != VQA2_TEST:
+        print(
+            f"warning: VQA v2's server wants all {VQA2_TEST:,} questions of test2015 answered, even to score test-dev, "
+            "which is only a part. For it, give v2_OpenEnded_mscoco_test2015_questions.json.",
+            file=sys.stderr,
+        )
     return out

@@ -11,7 +11,8 @@ from vqaood.engine.hooks.building import watches_tests
 from vqaood.engine.testing import Testing
 from vqaood.registry import RUNNERS
 from vqaood.runs.config import Config
-from vqaood.runs.results import RESULTS_NAME, check_results_path
+from vqaood.runs.guarding import check_out
+from vqaood.runs.results import RESULTS_NAME
 from vqaood.runs.work_dir import new_test_folder
 
 
@@ -20,9 +21,9 @@ def test(
 ) -> dict[str, Any]:
     """Returns what `out` holds. The model is the checkpoint's own, changed only by `overrides`."""
     out = out or new_test_folder(path.parent) / RESULTS_NAME
-    check_results_path(out)
     with joined_world(config["launcher"]) as world, memory_advice(), tempfile.TemporaryDirectory() as scratch:
         testing = Testing.of(config, world, path, overrides)
+        check_out(out, testing.weights)
         runner_type, _ = RUNNERS.resolve({"type": config["runner_type"]})
         # A test keeps a log only where a hook may have something to put beside it.
         logs = (

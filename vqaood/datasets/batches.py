@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,10 +36,13 @@ class Images(NamedTuple):
 class Inputs:
     def __init__(self, texts: Column, images: Images, tokenizer: Tokenizer, spec: DataSpec, to: Destination) -> None:
         self.device = to.device
-        tokens = tokenizer(texts.names, spec.vocabulary)
+        tokens = tokenizer(texts.names, spec.vocabulary, spec.question_length)
         self.cut_questions = int(tokens.cut[texts.codes].sum())
         self._lengths = (tokens.ids != spec.pad_id).sum(1)[texts.codes]
-        self._tokens = self.to_device(tokens.ids[texts.codes])
+        self._widths, self._tokens = (
+            tokens.widths[texts.codes],
+            torch.from_numpy(tokens.ids[texts.codes]).to(self.device),
+        )
 
         used, self._images = np.unique(images.rows, return_inverse=True)
         self._device_images = self.to_device(self._images)
@@ -55,15 +59,22 @@ class Inputs:
     def gather(self, on_host: np.ndarray, on_device: Tensor) -> Batch:
         """An unlabelled batch of random rows. They come on both sides, so that neither waits for the other."""
         features = self.features.gather(self._images[on_host], self._device_images[on_device])
-        return self._batch(on_device, features, self.token_budget(on_host))
+        return self._batch(on_host, on_device, features, self.token_budget(on_host))
 
     def by_image(self, rows: np.ndarray) -> np.ndarray:
         """The order of `rows` that puts each image's questions side by side."""
-        return np.argsort(self._images[rows], kind="stable")
+        return np.lexsort((self._images[rows], self._widths[rows]))
+
+    def parts(self, rows: np.ndarray, size: int) -> list[slice]:
+        """Batches of consecutive `rows`. Questions that are longer than training's get batches of their own."""
+        edges = [0, *(np.flatnonzero(np.diff(self._widths[rows])) + 1).tolist(), len(rows)]
+        return [
+            slice(first, min(first + size, end)) for start, end in pairwise(edges) for first in range(start, end, size)
+        ]
 
     def batches(self, rows: np.ndarray, size: int) -> Iterator[Batch]:
         """For prediction. Each batch says which of its questions share an image, and fetches that image once."""
-        parts = [rows[first : first + size] for first in range(0, len(rows), size)]
+        parts = [rows[part] for part in self.parts(rows, size)]
         shared = [self._shared_images(part) for part in parts]
         # One transfer for all, since each one makes the host wait.
         indices = [array for part, pair in zip(parts, shared, strict=True) for array in (part, *pair)]
@@ -73,7 +84,7 @@ class Inputs:
             features = self.features.gather(
                 self._images[part[distinct]], self._device_images[on_device[device_distinct]]
             )
-            batch = self._batch(on_device, features.index_select(0, image_of), self._tight_budget(part))
+            batch = self._batch(part, on_device, features.index_select(0, image_of), self._tight_budget(part))
             has_repeats = len(distinct) < len(part)
             yield batch._replace(distinct_images=device_distinct, image_of=image_of) if has_repeats else batch
 
@@ -86,10 +97,11 @@ class Inputs:
                 return usual
         return self._whole_tokens(rows)
 
-    def _batch(self, rows: Tensor, features: Tensor, token_budget: int) -> Batch:
+    def _batch(self, on_host: np.ndarray, rows: Tensor, features: Tensor, token_budget: int) -> Batch:
         images = self._device_images[rows]
         per_image: dict[str, Any] = {name: column[images] for name, column in self._per_image.items()}
-        return Batch(self._tokens[rows], features, token_budget=token_budget, **per_image)
+        tokens = self._tokens[rows, : self._widths[on_host].max()].long()
+        return Batch(tokens, features, token_budget=token_budget, **per_image)
 
     def _shared_images(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         _, distinct, image_of = np.unique(self._images[rows], return_index=True, return_inverse=True)

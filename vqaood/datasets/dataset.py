@@ -1,6 +1,7 @@
 """A prepared folder under one of its protocols."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,15 @@ import numpy as np
 from vqaood.datasets.prepared import Description, PreparedData
 from vqaood.datasets.store import FeatureStore
 from vqaood.errors import UserError
+from vqaood.io.keeping import kept_name
 from vqaood.registry import DATASETS
 from vqaood.structures.questions import Questions
 
 
 def find_store(root: Path, description: Description) -> Path:
-    paths = [root / path for path in description.store_paths]
-    for path in paths:
+    paths = [(root.parent if root.is_file() else root) / path for path in description.store_paths]
+    kept = [kept_name(path, description.store_checksum) for path in paths] if description.store_checksum else []
+    for path in [*kept, *paths]:
         if path.is_file():
             return path.resolve()
     raise UserError(f"The feature store of {root} is no longer at {paths[-1]}. Set dataset.features.")
@@ -23,9 +26,15 @@ def find_store(root: Path, description: Description) -> Path:
 
 @DATASETS.register_module()
 class VQADataset:
-    """`protocol` defaults to the folder's first, and `features` to the store that it was prepared with."""
+    """`protocol` defaults to the folder's first, and `features` to the store that it was prepared with.
 
-    def __init__(self, data_root: str, protocol: str | None = None, features: str | None = None) -> None:
+    With `trust_features`, a checkpoint takes imported features that do not look like those it was trained on.
+    """
+
+    def __init__(
+        self, data_root: str, protocol: str | None = None, features: str | None = None, trust_features: bool = False
+    ) -> None:
+        self.trust_features = trust_features
         self.root, self._features = Path(data_root), features
         prepared = PreparedData.load(self.root)
         self.description, self.questions = prepared.description, prepared.questions
@@ -54,9 +63,10 @@ class VQADataset:
     def subset(self, splits: list[str]) -> Questions:
         return self.questions.select(self.questions.in_splits(splits))
 
-    def fingerprints(self, splits: list[str]) -> np.ndarray:
-        # Own data's ids may be row numbers, which change when a file is edited.
-        return self.questions.fingerprints(self.description.benchmark != "custom")[self.rows(splits)].view(np.int64)
+    @cached_property
+    def contents(self) -> np.ndarray:
+        """A hash a question, of its image's content and its words."""
+        return self.questions.contents(self.store.digests[self.image_rows])
 
     def identity(self) -> dict[str, Any]:
         """What checkpoints and results record of the data."""

@@ -105,16 +105,17 @@ class TestLoader:
         self._order = source.by_image(rows)
         self._own = np.array_split(self._order, ranks.size)[ranks.rank]  # Places in `questions`.
         self._rows = rows[self._own]
+        self._parts = source.parts(self._rows, batch_size)
 
     def __len__(self) -> int:
-        return math.ceil(len(self._own) / self.batch_size)
+        return len(self._parts)
 
     def __iter__(self) -> Iterator[Batch]:
         return self._source.batches(self._rows, self.batch_size)
 
     def places_of(self, batch: int) -> np.ndarray:
         """Where in `questions` the rows of this rank's batch number `batch` are."""
-        return self._own[batch * self.batch_size : (batch + 1) * self.batch_size]
+        return self._own[self._parts[batch]]
 
     def in_order(self, values: np.ndarray) -> np.ndarray:
         """What all ranks' batches gave, one rank after another, back in the order of `questions`."""

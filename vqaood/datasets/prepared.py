@@ -1,5 +1,6 @@
 """A prepared folder: questions in named, disjoint splits, and the protocols that use them."""
 
+import hashlib
 import os
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -14,7 +15,7 @@ from vqaood.io import hdf5
 from vqaood.io.formats import FileFormat
 from vqaood.structures.questions import Column, Questions
 
-PREPARED_FORMAT = FileFormat("prepared data set", 1)
+PREPARED_FORMAT = FileFormat("prepared data set", 2)
 FILE_NAME = "dataset.h5"
 
 
@@ -52,6 +53,7 @@ class Description(msgspec.Struct):
     store_paths: list[str]  # Relative to the folder, then absolute: either may be moved.
     minival_images: list[str] = []  # The COCO images that LXMERT's pre-training left out, if known.
     image_folder: str | None = None  # Where own data's images were, for figures.
+    store_checksum: str | None = None  # Of own data's store, where an image's name may come to mean another image.
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class PreparedData:
     def save(self, folder: Path) -> None:
         with hdf5.writing(folder / FILE_NAME, PREPARED_FORMAT) as file:
             _write_json(file, "description", self.description)
+            file.attrs["checksum"] = hashlib.sha256(file["description"][:]).hexdigest()[:16]
             for field in fields(Questions):
                 column = getattr(self.questions, field.name)
                 if isinstance(column, Column):
@@ -72,7 +75,8 @@ class PreparedData:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        path = folder / FILE_NAME
+        """`folder` may also be the file itself, such as an earlier one that was kept."""
+        path = folder if folder.is_file() else folder / FILE_NAME
         if not path.is_file():
             raise UserError(
                 f"{folder} is not a prepared data set: it has no {FILE_NAME}. "
@@ -82,12 +86,24 @@ class PreparedData:
             with hdf5.reading(path, PREPARED_FORMAT) as file:
                 description = _read_json(file["description"], Description)
                 questions = Questions(**{field.name: _read_column(file[field.name]) for field in fields(Questions)})
-            whole = questions.checksums() == description.checksums
+                is_first = file.attrs["format_version"] == 1
+            found = questions.checksums(with_types=False) if is_first else checksums(questions, description.protocols)
+            whole = found == description.checksums
         except (msgspec.DecodeError, ValueError, IndexError):
             whole = False
         if not whole:
             raise UserError(f"{path} no longer matches its checksums. Prepare it again.")
         return cls(description, questions)
+
+
+def checksums(questions: Questions, protocols: dict[str, Protocol]) -> dict[str, str]:
+    """That of a split which only ever trains also covers the answer lists."""
+    trains = set.intersection(*(set(protocol.train) for protocol in protocols.values()))
+    answers = msgspec.json.encode([protocol.answers for protocol in protocols.values()])
+    return {
+        name: hashlib.sha256(own.encode() + answers).hexdigest()[:16] if name in trains else own
+        for name, own in questions.checksums().items()
+    }
 
 
 def store_paths(store: Path, folder: Path) -> list[str]:

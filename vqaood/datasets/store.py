@@ -1,6 +1,8 @@
 """The feature store: one HDF5 file with a row an image, shared by all splits."""
 
+import hashlib
 import json
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,12 +12,18 @@ import numpy as np
 from vqaood.errors import UserError, examples
 from vqaood.io import hdf5
 from vqaood.io.formats import FileFormat
+from vqaood.io.writing import write_bytes
 from vqaood.structures.questions import Column, image_key
 
 STORE_FORMAT = FileFormat("feature store", 1)
 IMPORTED = {"kind": "imported"}  # The source of features that came ready made.
+_QUICKLY_READ = 256 << 20
 # The arrays that have an entry for each region. Only `features` is in every store.
 REGION_ARRAYS = {"features": "<f2", "boxes": "<f4", "object_ids": "<i2", "attribute_ids": "<i2"}
+
+
+def content_digest(data: Any) -> int:
+    return int.from_bytes(hashlib.sha256(data).digest()[:8], "little")
 
 
 class FeatureStore:
@@ -33,6 +41,8 @@ class FeatureStore:
             self.region_counts: np.ndarray = file["region_counts"][:]
             self.image_sizes: np.ndarray = file["image_sizes"][:]  # Width and height; 0 if unknown.
             self.arrays = {name: self._map(file[name]) for name in REGION_ARRAYS if name in file}
+            self._digests = file["digests"][:] if "digests" in file else None
+            self.knows_pixels = self._digests is not None and self.source["kind"] == "extracted"
         _, self.regions, self.width = self.arrays["features"].shape
 
     def _map(self, dataset: Any) -> np.ndarray:
@@ -42,12 +52,28 @@ class FeatureStore:
         return np.memmap(self.path, dataset.dtype, "r", offset, dataset.shape)
 
     @cached_property
-    def _index(self) -> dict[str, int]:
+    def index(self) -> dict[str, int]:
         return {image_key(name): row for row, name in enumerate(self.image_ids)}
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        """64 bits an image, which a copy under another name shares: of its pixels if known, else of its features."""
+        if self._digests is not None:
+            return self._digests
+        # An earlier store has none. Reading it whole is slow, so the result is kept beside it where that is allowed.
+        kept = self.path.with_name(f".{self.path.name}.{self.checksum}.digests")
+        if kept.is_file():
+            return np.fromfile(kept, "<u8")
+        images = zip(self.arrays["features"], self.region_counts, strict=True)
+        digests = np.array([content_digest(features[:count].data) for features, count in images], "<u8")
+        if self.arrays["features"].nbytes > _QUICKLY_READ:
+            with suppress(UserError, OSError):
+                write_bytes(kept, digests.tobytes())
+        return digests
 
     def rows_of(self, images: Column) -> np.ndarray:
         """The store's row for each question's image."""
-        rows = images.map(lambda name: self._index.get(image_key(name), -1))
+        rows = images.map(lambda name: self.index.get(image_key(name), -1))
         if (rows < 0).any():
             missing = images[rows < 0].names
             raise UserError(

@@ -1,8 +1,9 @@
 """Questions as rows of token ids. A tokenizer is its settings and a list of tokens."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from array import array
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 from tokenizers import Tokenizer as PieceTokenizer
@@ -14,19 +15,26 @@ from vqaood.errors import UserError
 from vqaood.io.hub import BERT, model_file
 from vqaood.io.reading import read_text
 from vqaood.registry import TOKENIZERS, Count
+from vqaood.structures.scripts import UNSPACED
 
-# Thai, kana and Chinese characters, whose words have no spaces between them.
-_UNSPACED = re.compile("[\\u0e00-\\u0e7f\\u3040-\\u30ff\\u3400-\\u9fff]")
+MAX_LENGTH = 256
+_LONGER_STEP = 16
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+Length = Count | Literal["auto"]
 
 
 class Tokens(NamedTuple):
-    ids: np.ndarray  # [questions, max_length]
-    cut: np.ndarray  # Whether each question lost its end.
+    ids: np.ndarray  # [questions, the greatest width]
+    widths: np.ndarray  # How many of those each question takes, with its padding.
+    cut: np.ndarray  # Whether it lost its end.
 
 
 class Tokenizer:
+    """With `max_length="auto"`, questions are read whole, up to MAX_LENGTH tokens."""
+
     pad_token = "[PAD]"
-    max_length: int
+    max_length: Length
+    published_length: int
     pad_left = False
     frame: tuple[str, ...] = ()  # The tokens before and after each question, if any.
 
@@ -37,20 +45,37 @@ class Tokenizer:
         """The ids of each white-space-separated word."""
         raise NotImplementedError
 
-    def __call__(self, texts: Sequence[str], vocabulary: Sequence[str]) -> Tokens:
-        index = {token: number for number, token in enumerate(vocabulary)}
+    def length_for(self, training_texts: Sequence[str], vocabulary: Sequence[str]) -> int:
+        """0 if the length is fixed."""
+        if self.max_length != "auto":
+            return 0
+        longest = max(map(len, self._bodies(training_texts, vocabulary))) + len(self.frame)
+        return min(max(longest, self.published_length), MAX_LENGTH)
+
+    def __call__(self, texts: Sequence[str], vocabulary: Sequence[str], trained_length: int = 0) -> Tokens:
+        """A question's width depends on itself alone, so that its answer does not depend on the others."""
+        usual, limit = (
+            (trained_length or self.published_length, MAX_LENGTH)
+            if self.max_length == "auto"
+            else [self.max_length] * 2
+        )
+        frame, room = [vocabulary.index(token) for token in self.frame], limit - len(self.frame)
+        flat, whole = array("i"), array("i")
+        for body in self._bodies(texts, vocabulary):
+            flat.extend(frame[:1] + body[:room] + frame[1:])
+            whole.append(len(body) + len(frame))
+        lengths = np.minimum(whole, limit)
+        widths = np.where(lengths <= usual, usual, -(-lengths // _LONGER_STEP) * _LONGER_STEP)
+        ids = np.full((len(texts), widths.max(initial=usual)), vocabulary.index(self.pad_token), np.int32)
+        starts, places = (widths - lengths)[:, None] * self.pad_left, np.arange(ids.shape[1])
+        ids[(places >= starts) & (places < starts + lengths[:, None])] = flat
+        return Tokens(ids, widths, np.array(whole) > limit)
+
+    def _bodies(self, texts: Sequence[str], vocabulary: Sequence[str]) -> Iterator[list[int]]:
         # No token spans white space, so each distinct word is encoded once.
-        words = _distinct_words(texts)
+        index, words = {token: number for number, token in enumerate(vocabulary)}, _distinct_words(texts)
         pieces = dict(zip(words, self.encode_words(words, index), strict=True))
-        frame = [index[token] for token in self.frame]
-        room, padding = self.max_length - len(frame), [index[self.pad_token]] * self.max_length
-        ids, cut = np.empty((len(texts), self.max_length), np.int32), np.empty(len(texts), bool)
-        for row, text in enumerate(texts):
-            body = [piece for word in text.split() for piece in pieces[word]]
-            kept = frame[:1] + body[:room] + frame[1:]
-            ids[row] = padding[len(kept) :] + kept if self.pad_left else kept + padding[len(kept) :]
-            cut[row] = len(body) > room
-        return Tokens(ids, cut)
+        return ([piece for word in text.split() for piece in pieces[word]] for text in texts)
 
 
 def _distinct_words(texts: Sequence[str]) -> list[str]:
@@ -61,31 +86,35 @@ def _distinct_words(texts: Sequence[str]) -> list[str]:
 class WordTokenizer(Tokenizer):
     """UpDn's: the training questions' words. An unseen word reads as padding."""
 
-    def __init__(self, max_length: Count = 14, pad_left: bool = True) -> None:
+    published_length = 14
+
+    def __init__(self, max_length: Length = published_length, pad_left: bool = True) -> None:
         self.max_length, self.pad_left = max_length, pad_left
 
     @staticmethod
-    def _split(word: str) -> list[str]:
+    def _split(word: str, known: Container[str] = ()) -> list[str]:
         word = word.lower().replace(",", "").replace("?", "").replace("'s", " 's")
-        return _UNSPACED.sub(r" \g<0> ", word).split()
+        # An earlier vocabulary may hold a run of such letters whole.
+        spaced = (part if part in known else _UNSPACED.sub(r" \g<0> ", part) for part in word.split())
+        return " ".join(spaced).split()
 
     def make_vocabulary(self, training_texts: Sequence[str]) -> list[str]:
         words = {part for word in _distinct_words(training_texts) for part in self._split(word)}
         return [*sorted(words), self.pad_token]
 
     def encode_words(self, words: list[str], index: dict[str, int]) -> Iterable[list[int]]:
-        return ([index.get(part, index[self.pad_token]) for part in self._split(word)] for word in words)
+        return ([index.get(part, index[self.pad_token]) for part in self._split(word, index)] for word in words)
 
 
 @TOKENIZERS.register_module()
 class WordPieceTokenizer(Tokenizer):
     """BERT's, uncased. `vocabulary` is a hub name, a folder or a vocab.txt; None takes the training words."""
 
-    frame = ("[CLS]", "[SEP]")
+    frame, published_length = ("[CLS]", "[SEP]"), 20
     _SPECIAL = (Tokenizer.pad_token, "[UNK]", *frame)
 
-    def __init__(self, vocabulary: str | None = BERT, max_length: Count = 20) -> None:
-        if max_length <= len(self.frame):
+    def __init__(self, vocabulary: str | None = BERT, max_length: Length = published_length) -> None:
+        if max_length != "auto" and max_length <= len(self.frame):
             raise UserError(f"tokenizer.max_length={max_length} leaves no room between [CLS] and [SEP].")
         self.source, self.max_length = vocabulary, max_length
         self._normalizer, self._splitter = BertNormalizer(lowercase=True), BertPreTokenizer()

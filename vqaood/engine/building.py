@@ -140,9 +140,17 @@ def name_the_metric(config: Config, dataset: VQADataset) -> None:
 
 
 def data_spec(dataset: VQADataset, tokenizer: Tokenizer) -> DataSpec:
-    vocabulary = tokenizer.make_vocabulary(dataset.questions.texts[dataset.rows(dataset.protocol.train)].names)
+    texts = dataset.questions.texts[dataset.rows(dataset.protocol.train)].names
+    vocabulary = tokenizer.make_vocabulary(texts)
     store, pad_id = dataset.store, vocabulary.index(tokenizer.pad_token)
-    return DataSpec(dataset.protocol.answers, vocabulary, pad_id, store.regions, store.width)
+    return DataSpec(
+        dataset.protocol.answers,
+        vocabulary,
+        pad_id,
+        store.regions,
+        store.width,
+        tokenizer.length_for(texts, vocabulary),
+    )
 
 
 def destination(config: Config, executor: Executor, training: bool = False) -> Destination:

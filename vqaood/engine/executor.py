@@ -115,7 +115,13 @@ class Executor:
                 f"A hook froze or thawed {examples(changed, 2)} after the optimiser was built. To freeze a part for "
                 "the whole run, set optim_wrapper.lr_mult to 0 for it."
             )
+        self.take_in_weights()
         self.refresh_weights()
+
+    def take_in_weights(self) -> None:
+        for segment in (segment for optimizer in self.optimizers.values() for segment in optimizer.segments):
+            if segment.take_in():
+                segment.refresh()
 
     def _trainable_now(self) -> set[str]:
         return {name for name, parameter in self.model.named_parameters() if parameter.requires_grad}

@@ -78,11 +78,14 @@ class TrainLoop(BaseLoop):
         runner.call_hook("before_train_epoch")
         runner.executor.adopt_changes()
         parts, wants_losses = runner.model.parts(), runner.has_hook_at("after_train_iter")
+        has_hooks = wants_losses or runner.has_hook_at("before_train_iter")
         for part in parts:
             part.set_epoch(self.epoch)
         for index, shares in enumerate(self.dataloader.epoch(self.epoch, self.iter % length), self.iter % length):
             rates.move_to(self.iter / length, self.max_epochs)
             runner.call_hook("before_train_iter", batch_idx=index, data_batch=shares)
+            if has_hooks:
+                runner.executor.take_in_weights()
             for part in parts:
                 part.set_progress(self.iter / self.max_iters)
             runner.executor.rates = rates.rates

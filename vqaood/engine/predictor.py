@@ -44,7 +44,7 @@ class Predictor:
             check_settings(target, config[section], section)
         import_custom_modules(**config["custom_imports"])
         if store is not None:
-            check_features(checkpoint, store)
+            check_features(checkpoint, store, (overrides or {}).get("dataset.trust_features", False))
         self.model = load_model(checkpoint, path, config["model"]).eval()
         if store is not None:
             check_store(self.model, store, training=False)
@@ -60,7 +60,7 @@ class Predictor:
         """[questions, top, 2]: the best answers' indices and confidences."""
         count, inputs = min(top, len(self.model.spec.answers) - self.model.mask_top_answer), self._inputs(images, texts)
         order = inputs.by_image(np.arange(len(images.rows)))
-        total = -(-len(order) // self._batch_size)
+        total = len(inputs.parts(order, self._batch_size))
         batches = tqdm(
             inputs.batches(order, self._batch_size), "Answering", total, unit=" batches", disable=None, delay=5
         )

@@ -34,6 +34,10 @@ from vqaood.runs.scoring import prediction_names, save_with_predictions
 from vqaood.runs.work_dir import CONFIG_HEADER, CONFIG_NAME, claimed, earlier_run, new_test_folder
 
 
+def _trainable(model: nn.Module) -> list[int]:
+    return [id(parameter) for parameter in model.parameters() if parameter.requires_grad]
+
+
 @RUNNERS.register_module()
 class VQARunner(Runner):
     """Building a Runner starts its log. So the tools first build a `Training` or a `Testing`, which may refuse."""
@@ -58,8 +62,9 @@ class VQARunner(Runner):
             randomness=dict(config["randomness"]),
             # MMEngine shares loggers and visualizers by name, and a timestamp alone can repeat.
             experiment_name=f"vqaood_{uuid4().hex[:8]}",
-            cfg=MMConfig(config | {"resume": False}),
+            cfg=MMConfig(copy.deepcopy(config) | {"resume": False}),
         )
+        self._as_built, self._trainable = self.cfg.to_dict(), _trainable(model)
 
     @classmethod
     def from_cfg(cls, cfg: MMConfig | Config) -> Self:
@@ -78,7 +83,15 @@ class VQARunner(Runner):
     def train(self, training: Training | None = None) -> nn.Module:
         """Train, then test the checkpoint that the protocol selects. `results` then holds what results.json does."""
         if training is None:
-            is_new = not (self.config["resume"] or self.config["load_from"])
+            if self.cfg.to_dict() != self._as_built:
+                raise UserError("runner.cfg has been changed, which has no effect. Change the config before building.")
+            is_new = not (self.config["resume"] or self.config["load_from"] or self._training)
+            if not is_new and self._training is None and _trainable(self.model) != self._trainable:
+                raise UserError(
+                    "With load_from or resume, train() builds its own model, so changes to runner.model would be lost. "
+                    "To freeze a part, set optim_wrapper.lr_mult to 0 for it."
+                )
+            self.best, self.validations = None, {}
             training = Training(self.config, self.world, self.model if is_new else None)
         self._training = training
         self._use(training.final_test, training.remarks)
@@ -138,7 +151,7 @@ class VQARunner(Runner):
                 meta["iter"] if meta and "iter" in meta else self.iter, self.best, save_optimizer
             )
             checkpoint.progress = {"validations": self.validations, "stopped": self.train_loop.stop_training}
-            contents = checkpoint.contents()
+            contents = checkpoint.contents() | {"meta": {"epoch": int(checkpoint.epochs), "iter": checkpoint.iteration}}
             self.call_hook("before_save_checkpoint", checkpoint=contents)
             Checkpoint.of_contents(contents).save(Path(out_dir) / filename)
 
@@ -156,6 +169,7 @@ class VQARunner(Runner):
     def _use(self, parts: Testing, remarks: list[str]) -> None:
         self.executor = executor = parts.executor
         self.model, self.dataset = executor.model, parts.dataset
+        self._trainable = _trainable(self.model)
         self._test_loop = PredictionLoop(self, parts.loader, parts.test_sets, "test")
         graphs = ", CUDA graphs" if executor.uses_graphs else ""
         for line in [f"{self.world.ranks.size} × {self.world.device.type}, {executor.precision}{graphs}", *remarks]:

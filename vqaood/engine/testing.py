@@ -15,7 +15,8 @@ from vqaood.registry import TOKENIZERS
 from vqaood.runs.checkpoint import Checkpoint
 from vqaood.runs.config import Config
 from vqaood.runs.identity import differences
-from vqaood.runs.loading import FROM_CHECKPOINT, check_features, check_store, check_unseen, load_model, with_its_model
+from vqaood.runs.leaks import check_unseen
+from vqaood.runs.loading import FROM_CHECKPOINT, check_features, check_store, load_model, with_its_model
 from vqaood.runs.scoring import TestSet, reported_sets
 
 
@@ -28,6 +29,7 @@ class Testing:
     test_sets: list[TestSet]
     path: Path  # Of the checkpoint.
     remarks: list[str]
+    weights: str | None = None  # Their fingerprint.
 
     @classmethod
     def of(cls, given: Config, world: World, path: Path, overrides: Mapping[str, Any] | None = None) -> Self:
@@ -35,7 +37,7 @@ class Testing:
         checkpoint = Checkpoint.load(path)
         config = checked(with_its_model(given, checkpoint, overrides))
         dataset = build_dataset(config)
-        check_features(checkpoint, dataset.store)
+        check_features(checkpoint, dataset.store, dataset.trust_features)
         check_unseen(checkpoint, dataset)
         model = load_model(checkpoint, path, config["model"])
         check_store(model, dataset.store, training=False)
@@ -46,4 +48,5 @@ class Testing:
         test_sets = reported_sets(dataset, config["evaluator"], config["test_evaluator"], checkpoint.starts_from_lxmert)
         changes = differences(*({name: each[name] for name in FROM_CHECKPOINT} for each in (config, given)))
         remarks = [f"Using the checkpoint's {key}={used!r}, where the config has {own!r}" for key, used, own in changes]
-        return cls(config, dataset, executor, loader, test_sets, path, remarks)
+        remarks += [f"Questions cut to the tokenizer's length: {source.cut_questions:,}"] * bool(source.cut_questions)
+        return cls(config, dataset, executor, loader, test_sets, path, remarks, checkpoint.fingerprint())

@@ -9,6 +9,7 @@ import torch
 
 from vqaood.datasets.batches import BatchSource
 from vqaood.datasets.dataset import VQADataset
+from vqaood.datasets.feature_profile import profile_of
 from vqaood.datasets.loaders import TestLoader, TrainLoader
 from vqaood.engine.building import build_dataset, checked, data_spec, destination
 from vqaood.engine.execution.world import World
@@ -26,7 +27,8 @@ from vqaood.runs.checkpoint import BEST, LAST, Checkpoint
 from vqaood.runs.config import Config, listed
 from vqaood.runs.fine_tuning import start_from
 from vqaood.runs.identity import RunIdentity
-from vqaood.runs.loading import check_features, check_store, check_unseen, load_model
+from vqaood.runs.leaks import check_unseen, repeated_in_training, seen_questions
+from vqaood.runs.loading import check_features, check_store, load_model
 from vqaood.runs.scoring import TestSet, reported_sets
 from vqaood.runs.work_dir import check_unclaimed, earlier_run
 from vqaood.structures import HEADLINE, TrainingData
@@ -50,7 +52,9 @@ class Training:
         self.dataset = dataset = build_dataset(config)
         keep_freed_memory(world.device)
         protocol = dataset.protocol
-        self.seen = dataset.fingerprints([*protocol.train, *protocol.select])
+        self.seen, self._profile = seen_questions(dataset), profile_of(dataset.store)
+        if repeats := repeated_in_training(dataset):
+            self.remarks.append(f"Reported questions that training asks of the same image: {repeats:,}")
         self.start: dict[str, Any] = {}
         model = (
             self._resumed_model(self.resumed) if self.resumed else self._started(model or new_model(config, dataset))
@@ -80,14 +84,17 @@ class Training:
             iteration=iteration,
             epochs=iteration / len(self.loader),
             best=best,
+            feature_profile=self._profile,
             optimizers={name: optimizer.state_dict() for name, optimizer in optimizers.items()},
         )
 
     def _resumed_model(self, resumed: Checkpoint) -> VQAModel:
+        self.config["load_from"] = self.config["load_from"] or resumed.config.get("load_from")
         identity = RunIdentity.planned(self.config, self.dataset)
         if obstacles := identity.obstacles_to_resuming(RunIdentity.of_checkpoint(resumed)):
             raise UserError(f"Cannot resume from {LAST}, since this is not the same run: {'; '.join(obstacles[:4])}.")
-        self.start, self.seen = resumed.start, resumed.seen.numpy().copy()
+        self.config["tokenizer"] = resumed.config["tokenizer"]
+        self.start, self.seen = resumed.start, np.union1d(self.seen, resumed.seen.numpy())
         self.remarks.append(f"Resuming after iteration {resumed.iteration}")
         model = load_model(resumed, self.work_dir / LAST, self.config["model"])
         check_store(model, self.dataset.store, training=True)
@@ -97,7 +104,7 @@ class Training:
         check_store(model, self.dataset.store, training=True)
         if source := self.config["load_from"]:
             earlier = Checkpoint.load(Path(source))
-            check_features(earlier, self.dataset.store)
+            check_features(earlier, self.dataset.store, self.dataset.trust_features)
             check_unseen(earlier, self.dataset)
             self.start = start = start_from(earlier, Path(source), model, self.config["model"])
             self.seen = np.union1d(self.seen, earlier.seen.numpy())
@@ -134,8 +141,7 @@ class Training:
         scale = rate_scale(self.loader.batch_size, **self.config["auto_scale_lr"])
         if self.config["auto_scale_lr"].get("enable"):
             self.remarks.append(f"The learning rate is scaled by {scale:g} for a batch of {self.loader.batch_size}")
-        rates = {multiplier: rate * scale for multiplier, rate in self.executor.rates.items()}
-        self.optim_wrapper = RateWrapper(rates, self.executor.base_rate * scale)
+        self.optim_wrapper = RateWrapper(self.executor.rates, self.executor.base_rate * scale)
         self.optim_wrapper.add_schedulers(
             listed(self.config["param_scheduler"]), self.loop.max_epochs, len(self.loader)
         )

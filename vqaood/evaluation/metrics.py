@@ -59,14 +59,14 @@ class Accuracy:
 
 @METRICS.register_module()
 class VQAAccuracy(Accuracy):
-    """The official VQA accuracy, by the scorer of 2021 or of 2017."""
+    """The official VQA accuracy, by the scorer of 2021 or of 2017; or with both sides always normalised."""
 
-    def __init__(self, questions: Questions, rule: Literal["2021", "2017", 2021, 2017] = "2021") -> None:
+    def __init__(self, questions: Questions, rule: Literal["2021", "2017", "normalized", 2021, 2017] = "2021") -> None:
         super().__init__(questions, str(rule))
         # Without the annotators' own answers, neither official rule applies.
         soft = questions.annotators == 0
         if soft.any():
-            self.rule = "soft" if soft.all() else f"{rule} and soft"
+            self.rule = "soft" if soft.all() and rule != "normalized" else f"{rule} and soft"
 
 
 @METRICS.register_module()
@@ -84,19 +84,28 @@ class GQAAccuracy(Accuracy):
 
 @METRICS.register_module()
 class CaselessAccuracy(Accuracy):
-    """For own data: a match without regard to case or surrounding space.
+    """For own data in format 1: a match without regard to case or surrounding space.
 
     It adds `balanced`, in which each answer of a question type weighs the same. On held-out training
     questions, that is a score to choose settings by which does not reward the training prior.
     """
 
+    _RULE = "caseless"
+
     def __init__(self, questions: Questions) -> None:
-        super().__init__(questions, "caseless")
+        super().__init__(questions, self._RULE)
         # Each type keeps its share of the questions, and splits it evenly among its answers.
         self._balance = 1 / questions.commonness()
 
     def summarize(self, points: np.ndarray) -> Scores:
         return super().summarize(points) | {"balanced": float(np.average(points, weights=self._balance))}
+
+
+@METRICS.register_module()
+class LenientAccuracy(CaselessAccuracy):
+    """For own data: a closing full stop, or the .0 of a whole number, does not matter either."""
+
+    _RULE = "lenient"
 
 
 def build_accuracy(settings: Settings, questions: Questions) -> Accuracy:

@@ -1,49 +1,94 @@
-"""Anyone's prediction file, lined up with the questions that it answers."""
+"""Reading anyone's prediction file."""
 
+import re
 from pathlib import Path
-
-import msgspec
+from typing import Any, NamedTuple
 
 from vqaood.errors import UserError, examples
-from vqaood.io.reading import decode_records, read_text
-from vqaood.structures.questions import Column, Questions
+from vqaood.io.cells import field_text
+from vqaood.io.rows import KEY_COLUMN, NoColumns, Row, column_name
+from vqaood.io.user_tables import named_row, read_table
+
+# Of each list, the first that a file has is read. Only the answer is never guessed.
+_IDS = ("question_id", "questionid", "qid", KEY_COLUMN, "id", "index")
+_IMAGES = ("image", "image_id", "imageid", "img_id", "img_name")
+_TEXTS = ("question", "sent", "prompt")
+_ANSWERS = (
+    "answer",
+    "prediction",
+    "text",
+    "direct_answer",
+    "filtered_resps",
+    "pred_answer",
+    "pred",
+    "response",
+    "output",
+)
+# What a model that gave no answer is taken to have said. No reference is spelt so.
+NO_ANSWER = "\0no answer"
+_FAILED = "Failed to obtain answer"  # VLMEvalKit's words.
+_SPREADSHEET_GUARD = re.compile(r"^'(?=\s*[=+\-@])")  # As predict.py's CSV has it.
 
 
-class _Prediction(msgspec.Struct, gc=False):
-    """A record of VQA's layout, of GQA's, or of language-model tool chains."""
+class Prediction(NamedTuple):
+    """All but the answer may be empty."""
 
-    question_id: int | str | None = None
-    questionId: int | str | None = None
-    answer: int | str | None = None
-    prediction: int | str | None = None
-    text: str | None = None
-
-
-def read_predictions(path: Path) -> dict[str, str]:
-    """Answers by question id. An id may be a number or a string."""
-    answers: dict[str, str] = {}
-    conflicts: dict[str, None] = {}
-    for number, record in enumerate(decode_records(read_text(path), _Prediction, path), 1):
-        names = {str(name) for name in (record.question_id, record.questionId) if name is not None}
-        # A file with two different answer fields may hold the reference beside the prediction.
-        given = {str(answer) for answer in (record.answer, record.prediction, record.text) if answer is not None}
-        if len(names) != 1 or len(given) != 1:
-            raise UserError(
-                f"{path}, record {number}: a prediction needs one id (question_id or questionId) and one "
-                "answer (answer, prediction or text)."
-            )
-        name, answer = names.pop(), given.pop()
-        if answers.setdefault(name, answer) != answer:
-            conflicts[name] = None
-    if conflicts:
-        raise UserError(f"{path} gives different answers for {len(conflicts):,} ids: {examples(conflicts)}.")
-    return answers
+    id: str
+    image: str
+    text: str  # The question, or a prompt that holds it.
+    answer: str
 
 
-def align(answers: dict[str, str], questions: Questions, path: Path) -> Column:
-    """The answers in the order of `questions`. Every question must have one."""
-    names = questions.ids.values()
-    missing = [name for name in names if name not in answers]
-    if missing:
-        raise UserError(f"{path} lacks {len(missing):,} of the {len(names):,} questions: {examples(missing)}.")
-    return Column.of(answers[name] for name in names)
+def read_predictions(path: Path, answer_field: str | None = None, encoding: str | None = None) -> list[Prediction]:
+    candidates = [column_name(answer_field)] if answer_field else _ANSWERS
+
+    def lacking(names: set[str]) -> list[str]:
+        groups = (candidates, (*_IDS, *_IMAGES))
+        return [group[0] for group in groups if names.isdisjoint(group)]
+
+    try:
+        rows = read_table(path, lacking, encoding, _with_source)
+    except NoColumns as error:
+        raise UserError(
+            f"{error} A prediction needs an id and an answer. Name the answer's with --answer-field."
+        ) from None
+    for row in rows:
+        if row.fault:
+            raise UserError(row.fault)
+    present = set().union(*(row.values for row in rows))
+
+    def column(name: str | None) -> list[str]:
+        if name is None:
+            return [""] * len(rows)
+        texts = [_text(row, name) for row in rows]
+        return [_SPREADSHEET_GUARD.sub("", text) for text in texts] if rows[0].is_csv else texts
+
+    answers = {name: column(name) for name in candidates if name in present}
+    answers = {name: texts for name, texts in answers.items() if any(texts) or name == "prediction"} or answers
+    chosen, *others = answers.values()
+    if any(other != chosen for other in others):
+        raise UserError(
+            f"{path} has several fields that could be the prediction: {examples(answers, 9)}. One may be the "
+            f"reference. Choose, as in --answer-field {list(answers)[1]}."
+        )
+    keys = (column(next((name for name in names if name in present), None)) for names in (_IDS, _IMAGES, _TEXTS))
+    said = (NO_ANSWER if not answer.strip() or answer.startswith(_FAILED) else answer for answer in chosen)
+    return list(map(Prediction, *keys, said))
+
+
+def _with_source(row: Row) -> list[Row]:
+    """lmms-eval keeps the question's own record under `doc`."""
+    if not isinstance(source := row.values.get("doc"), dict):
+        return [row]
+    known = {name: value for name, value in named_row(row.place, source).values.items() if name in (*_IDS, *_TEXTS)}
+    return [row._replace(values=known | row.values)]
+
+
+def _text(row: Row, name: str) -> str:
+    value: Any = row.values.get(name)
+    while isinstance(value, list) and len(value) <= 1:
+        value = value[0] if value else None
+    if name in _IMAGES and (not isinstance(value, str) or len(value) > 1000):  # The picture itself names nothing.
+        return ""
+    # Space around an answer is for the scoring rule to judge.
+    return value if isinstance(value, str) and value.isascii() else field_text(value, row, name)

@@ -17,15 +17,15 @@ def answers_by_type(kind: Reference, training: Questions, answers: list[str]) ->
 
     The prior's is the one with the best mean training score. The inverted prior's is the second best, if any.
     """
-    prior = type_prior(training, answers)
-    overall = np.bincount(training.question_types.codes) @ prior
-    scores = np.vstack([prior, overall.astype(prior.dtype)])
-    chosen = scores.argmax(1)
-    if kind == "inverted-prior":
-        scores[np.arange(len(scores)), chosen] = 0
-        chosen = np.where(scores.any(1), scores.argmax(1), chosen)
-    *by_type, otherwise = np.where(np.append(prior.any(1), True), chosen, chosen[-1]).tolist()
-    return dict(zip(training.question_types.names, by_type, strict=True)), otherwise
+    prior, names = type_prior(training, answers), training.question_types.names
+    overall = np.bincount(prior.answers, np.bincount(training.question_types.codes)[prior.types] * prior.values, 1)
+    rank = int(kind == "inverted-prior" and np.count_nonzero(overall) > 1)
+    otherwise = int(np.argsort(-overall.astype(np.float32), kind="stable")[rank])
+    order = np.lexsort((-prior.values, prior.types))
+    types, firsts, counts = np.unique(prior.types[order], return_index=True, return_counts=True)
+    chosen = np.full(len(names), otherwise)
+    chosen[types] = prior.answers[order[firsts + (kind == "inverted-prior") * (counts > 1)]]
+    return dict(zip(names, chosen.tolist(), strict=True)), otherwise
 
 
 def prior_predictor(kind: Reference, training: Questions, answers: list[str]) -> Callable[[Questions], Column]:

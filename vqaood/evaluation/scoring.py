@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vqaood.structures.answers import caseless, credit, normalize, normalize_punctuation, trim
+from vqaood.structures.answers import caseless, credit, lenient, normalize, normalize_punctuation, trim
 from vqaood.structures.questions import Column, Questions
 
 
@@ -32,8 +32,10 @@ _TRIMMED = Spelling(trim, trim)
 RULES = {
     "2021": Rule(_TRIMMED, _TRIMMED, Spelling(normalize, normalize)),
     "2017": Rule(_TRIMMED, Spelling(normalize, str), Spelling(normalize, normalize_punctuation)),
+    "normalized": _everywhere(normalize),
     "exact": _everywhere(str),
     "caseless": _everywhere(caseless),
+    "lenient": _everywhere(lenient),
 }
 
 

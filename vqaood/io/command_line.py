@@ -111,3 +111,14 @@ def add_columns(parser: ArgumentParser, fields: str) -> None:
         metavar="FIELD=NAME",
         help=f"your names for {fields}",
     )
+
+
+def add_encoding(parser: ArgumentParser) -> None:
+    parser.add_argument("--encoding", metavar="NAME", help="of text files that are not Unicode, such as cp1252 or gbk")
+
+
+def refuse_unused(parser: ArgumentParser, reason: str, **options: object) -> None:
+    """An option that would have no effect is a misunderstanding."""
+    for name, value in options.items():
+        if value is not None and value is not False and value != []:
+            parser.error(f"--{name.replace('_', '-')} does not apply {reason}")

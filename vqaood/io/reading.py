@@ -3,10 +3,10 @@
 import hashlib
 import io
 import json
-import lzma
 import pickle
+import re
+import sys
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +17,10 @@ from xopen import xopen
 
 from vqaood.errors import UserError, examples, first_line
 
+MAX_BYTES = 4 << 30
+_ALWAYS_UNPACKED, _MOST_EXPANSION = 256 << 20, 100
+_DECOMPRESSORS = re.compile("zlib|zip|lzma|zstd")
+
 
 @contextmanager
 def open_input(path: Path) -> Iterator[IO[bytes]]:
@@ -26,7 +30,10 @@ def open_input(path: Path) -> Iterator[IO[bytes]]:
     try:
         with _only_member(path) if path.suffix == ".zip" else xopen(path, "rb", threads=0) as stream:
             yield stream
-    except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
+    except Exception as error:
+        # Each decompressor that xopen may choose has an error of its own.
+        if not isinstance(error, OSError | EOFError) and not _DECOMPRESSORS.search(type(error).__module__):
+            raise
         raise UserError(f"{path} cannot be read to its end: {first_line(error)}") from error
 
 
@@ -49,27 +56,56 @@ def refuse_stand_ins(path: Path, start: bytes) -> None:
         raise UserError(f"{path} is a zip archive or a spreadsheet. Unpack or export it first.")
 
 
+def check_expansion(path: Path, size: int) -> None:
+    """Refuse a file whose contents have come to `size` bytes, before they fill the memory."""
+    stored = path.stat().st_size if path.is_file() else MAX_BYTES  # A pipe has no size.
+    if size > MAX_BYTES:
+        raise UserError(f"{path} holds more than the limit of {MAX_BYTES >> 30} GB. Give it in several files.")
+    if size > max(_ALWAYS_UNPACKED, _MOST_EXPANSION * stored):
+        raise UserError(
+            f"{path} unpacks to over {_ALWAYS_UNPACKED >> 20} MB, and the limit for that is {_MOST_EXPANSION} times "
+            "the file's size. If it is sound, unpack it first."
+        )
+
+
+def too_deep(where: Path | str) -> UserError:
+    return UserError(f"{where} nests lists or objects past the limit of about {sys.getrecursionlimit():,} levels.")
+
+
+def read_bytes(path: Path) -> bytes:
+    contents = io.BytesIO()
+    with open_input(path) as stream:
+        while block := stream.read(1 << 24):
+            contents.write(block)
+            check_expansion(path, contents.tell())
+    return contents.getvalue()
+
+
 def read_utf8(path: Path) -> bytes:
     """A text file's bytes, which for a gigabyte of JSON take far less memory than its text."""
-    with open_input(path) as stream:
-        data = stream.read()
+    data = read_bytes(path)
+    if json.detect_encoding(data) != "utf-8" or data.isspace() or not data:
+        return as_text(data, path).encode()
     refuse_stand_ins(path, data)
-    if (encoding := json.detect_encoding(data)) != "utf-8":
-        data = _decoded(data, encoding, path).encode()
-    if not data or data.isspace():
-        raise UserError(f"{path} is empty.")
     return data
 
 
 def read_text(path: Path) -> str:
-    return _decoded(read_utf8(path), "utf-8", path)
+    return as_text(read_bytes(path), path)
 
 
-def _decoded(data: bytes, encoding: str, path: Path) -> str:
+def as_text(data: bytes, path: Path, encoding: str | None = None, advice: str = "Save it as UTF-8.") -> str:
+    """Without an `encoding`, it is Unicode."""
+    refuse_stand_ins(path, data)
     try:
-        return data.decode(encoding)
+        text = data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
+        raise UserError(f"{path} is not {encoding or 'UTF-8'} text (byte {error.start}). {advice}") from error
+    except LookupError as error:
+        raise UserError(f"There is no text encoding {encoding!r}.") from error
+    if not text or text.isspace():
+        raise UserError(f"{path} is empty.")
+    return text
 
 
 def decode_json(text: str | bytes | msgspec.Raw, shape: Any, where: Path | str) -> Any:
@@ -80,6 +116,8 @@ def decode_json(text: str | bytes | msgspec.Raw, shape: Any, where: Path | str) 
         raise UserError(f"{where} does not have the expected layout: {error}") from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{where} is not valid JSON in UTF-8: {error}") from error
+    except RecursionError as error:
+        raise too_deep(where) from error
 
 
 class _PlainUnpickler(pickle.Unpickler):
@@ -91,21 +129,11 @@ def read_plain(path: Path, shape: Any) -> Any:
     """Plain values of the type `shape`, from JSON or from a .pkl file. A pickle cannot run code here."""
     if path.suffix != ".pkl":
         return decode_json(read_utf8(path), shape, path)
-    with open_input(path) as stream:
-        data = stream.read()
-    refuse_stand_ins(path, data)
+    refuse_stand_ins(path, data := read_bytes(path))
     try:
         return msgspec.convert(_PlainUnpickler(io.BytesIO(data), encoding="utf-8").load(), shape)
     except Exception as error:  # Damaged input surfaces as almost any type.
         raise UserError(f"{path} cannot be loaded: {first_line(error)}.") from error
-
-
-def decode_records(text: str, record: Any, path: Path) -> list[Any]:
-    """Parse a JSON list of records, or JSON Lines."""
-    if text.lstrip().startswith("["):
-        return decode_json(text, list[record], path)
-    lines = enumerate(text.split("\n"), 1)
-    return [decode_json(line, record, f"{path}, line {number}") for number, line in lines if line.strip()]
 
 
 def checksum(path: Path) -> str:

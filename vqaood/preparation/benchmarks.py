@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from vqaood.datasets.prepared import Description, PreparedData, Protocol
+from vqaood.datasets.prepared import Description, PreparedData, Protocol, checksums
 from vqaood.errors import UserError
 from vqaood.preparation.questions.benchmark_files import check_disjoint, read_split
 from vqaood.preparation.questions.vqacp_mirrors import archive_splits, split_by_test_ids
@@ -27,6 +27,7 @@ class Benchmark(NamedTuple):
     splits: dict[str, list[Question]]
     protocols: dict[str, Protocol]
     list_every_label: bool = False  # In the answer list; otherwise only each question's main answer counts.
+    remarks: Sequence[str] = ()
 
     def prepare(self, min_count: int, store_paths: list[str], minival_images: Sequence[str] = ()) -> PreparedData:
         """Give each protocol the answer list of its own training rows."""
@@ -40,9 +41,15 @@ class Benchmark(NamedTuple):
             protocols[name] = msgspec.structs.replace(protocol, answers=answers)
         questions = Questions.of(self.splits)
         description = Description(
-            self.name, self.metric, protocols, questions.checksums(), store_paths, list(minival_images)
+            self.name, self.metric, protocols, checksums(questions, protocols), store_paths, list(minival_images)
         )
         return PreparedData(description, questions)
+
+    def without(self, mask: np.ndarray) -> "Benchmark":
+        """`mask` is over all splits' questions, in order."""
+        masks = np.split(mask, np.cumsum([len(questions) for questions in self.splits.values()]))
+        pairs = zip(self.splits.items(), masks, strict=False)
+        return self._replace(splits={name: list(compress(questions, ~own)) for (name, questions), own in pairs})
 
 
 def answer_list(occurrences: Iterable[str | None], min_count: int) -> list[str]:

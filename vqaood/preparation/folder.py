@@ -1,13 +1,17 @@
 """Writing a prepared folder, and saying what it holds."""
 
+from collections import Counter
 from pathlib import Path
 
 from vqaood.datasets.prepared import PreparedData, store_paths
 from vqaood.datasets.store import FeatureStore
+from vqaood.errors import UserError
 from vqaood.io.text_tables import text_table
 from vqaood.preparation import benchmarks
 from vqaood.preparation.minival import minival_images
+from vqaood.preparation.repeats import repeats_of_tests
 from vqaood.registry import METRICS
+from vqaood.structures.benchmarks import why_not_published
 
 
 def write_prepared(
@@ -19,11 +23,25 @@ def write_prepared(
     images: Path | None = None,
 ) -> str:
     """Write a prepared folder, and return its summary."""
-    prepared = benchmark.prepare(min_count, store_paths(store.path, out), minival_images(store, minival))
-    prepared.description.image_folder = str(images.resolve()) if images else None
-    store.rows_of(prepared.questions.images)
+    settings, remarks = (min_count, store_paths(store.path, out), minival_images(store, minival)), [*benchmark.remarks]
+    prepared = benchmark.prepare(*settings)
+    repeats, are_too_many = repeats_of_tests(prepared.questions, store, next(iter(benchmark.protocols.values())))
+    if repeats.sum() >= len(benchmark.splits["train"]):
+        raise UserError("The test asks every training question too, of the same image. Are these the right files?")
+    if are_too_many:
+        prepared = benchmark.without(repeats).prepare(*settings)
+        remarks.append(f"Left out of training, since the test asks the same of the same image: {repeats.sum():,}")
+    elif repeats.any():
+        remarks.append(
+            f"Training questions that the test repeats, kept so that the splits stay whole: {repeats.sum():,}"
+        )
+    description, splits = prepared.description, prepared.questions.splits
+    if reason := why_not_published(benchmark.name, Counter(splits.values())):
+        remarks.append(f"Scores here cannot be compared with published ones, since {reason}.")
+    description.image_folder = str(images.resolve()) if images else None
+    description.store_checksum = store.checksum if store.source["kind"] == "extracted" else None
     prepared.save(out)
-    return f"{store.describe()}\n{summarize(prepared)}\n\nPrepared in {out}"
+    return "\n".join([*remarks, store.describe(), summarize(prepared), f"\nPrepared in {out}"])
 
 
 def summarize(prepared: PreparedData) -> str:

@@ -7,16 +7,12 @@ from itertools import compress
 import numpy as np
 
 from vqaood.errors import UserError
-from vqaood.structures.questions import Question, Questions, image_key, stable_hashes
+from vqaood.preparation.repeats import Content
+from vqaood.structures.questions import Question, Questions, stable_hashes
 
 # The share of an answer's questions that go to the test, in turn down a type's ranking of answers.
 _TEST_SHARES = (0.1, 0.8)
 _TAIL_FACTOR = 1.2
-
-
-def content(question: Question) -> str:
-    """Questions that are alike in this must not be on both sides of a cut."""
-    return f"{image_key(question.image)}\n{' '.join(question.text.casefold().split())}"
 
 
 def _by_type(questions: Sequence[Question]) -> dict[str, Counter[str | None]]:
@@ -26,7 +22,7 @@ def _by_type(questions: Sequence[Question]) -> dict[str, Counter[str | None]]:
     return counts
 
 
-def changing_priors(questions: list[Question], seed: int) -> tuple[list[Question], list[Question]]:
+def changing_priors(questions: list[Question], content: Content, seed: int) -> tuple[list[Question], list[Question]]:
     """Train and test. In each type, the 1st, 3rd, ... commonest answers go mostly to train; the rest to test.
 
     Rounding favours train, so that every answer keeps a training question.
@@ -42,9 +38,8 @@ def changing_priors(questions: list[Question], seed: int) -> tuple[list[Question
             tested |= {members[n] for n in order[: int(len(members) * _TEST_SHARES[rank % 2])]}
     if not tested:
         raise UserError("No answer occurs often enough within a question type to cut a changing-priors split.")
-    return [row for row in questions if content(row) not in tested], [
-        row for row in questions if content(row) in tested
-    ]
+    is_tested = np.fromiter((content(row) in tested for row in questions), bool)
+    return list(compress(questions, ~is_tested)), list(compress(questions, is_tested))
 
 
 def head_and_tail(questions: list[Question]) -> tuple[list[Question], list[Question]]:

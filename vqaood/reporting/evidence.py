@@ -6,13 +6,13 @@ import numpy as np
 
 from vqaood.datasets.prepared import FILE_NAME, PreparedData
 from vqaood.errors import UserError
-from vqaood.evaluation.bootstrap import paired_intervals
+from vqaood.evaluation.matching import align
 from vqaood.evaluation.metrics import build_accuracy
-from vqaood.evaluation.predictions import align, read_predictions
+from vqaood.evaluation.predictions import read_predictions
+from vqaood.io.keeping import versions_of
 from vqaood.registry import UnknownType
 from vqaood.reporting.comparisons import Comparison, Method, Run
-from vqaood.reporting.formats import Cell
-from vqaood.runs.results import ACCURACY, GAP
+from vqaood.runs.results import ALL
 from vqaood.structures.questions import Column
 
 
@@ -21,28 +21,18 @@ class NoData(UserError):
 
 
 class Evidence:
-    """For the report and the questions that `metric` is a mean over, such as "ood/other"."""
+    """For one test set. `rows` are those of a `group` of its questions."""
 
-    def __init__(self, comparison: Comparison, metric: str, data_root: Path | None = None) -> None:
+    def __init__(self, comparison: Comparison, test_set: str, group: str = ALL, data_root: Path | None = None) -> None:
         self.root, self.prepared = _find_data(comparison, data_root)
         self.protocol = self.prepared.description.protocols[str(comparison.results.protocol)]
-        kind, reports, questions = comparison.scores[metric], self.protocol.reports, self.prepared.questions
-        self.report = kind.test_set
-        if self.report not in reports or not kind.is_headline or kind.metric != ACCURACY:
-            means = [
-                name
-                for name, each in comparison.scores.items()
-                if each.is_headline and each.metric == ACCURACY and each.test_set != GAP
-            ]
-            raise UserError(
-                f"{metric!r} is not a mean of the saved predictions' scores. Give a --metric of {', '.join(means)}."
-            )
-        self.questions = questions.select(questions.in_splits(reports[self.report]))
+        self.report, questions = test_set, self.prepared.questions
+        self.questions = questions.select(questions.in_splits(self.protocol.reports[test_set]))
         try:
             self.accuracy = build_accuracy(comparison.results.config["evaluator"], self.questions)
         except UnknownType as error:
             raise NoData("their metric is not registered. Give its module as --custom-imports") from error
-        self.rows = self.accuracy.breakdown[kind.group]
+        self.rows = self.accuracy.breakdown[group]
         for run in (run for method in comparison.methods for run in method.runs):
             if not self._predictions(run).is_file():
                 raise NoData(f"{self._predictions(run)} is gone")
@@ -54,7 +44,7 @@ class Evidence:
     def _scored(self, run: Run) -> tuple[Column, np.ndarray]:
         if run.path not in self._by_run:
             path = self._predictions(run)
-            answers = align(read_predictions(path), self.questions, path)
+            answers, _ = align(read_predictions(path), self.questions, path)
             points = 100 * self.accuracy.key.score(answers)
             if abs(points.mean() - run.results.accuracy_on(self.report)) > 1e-6:
                 raise UserError(f"{path} does not give the score in {run.path}. One of them has been changed.")
@@ -70,17 +60,6 @@ class Evidence:
     def mean_points(self, method: Method) -> np.ndarray:
         return np.mean([self.points(run) for run in method.runs], 0)
 
-    def differences(self, methods: list[Method], baseline: Method) -> dict[str, Cell]:
-        others = [method for method in methods if method is not baseline]
-        if not others:
-            return {}
-        gains = (np.stack([self.mean_points(method) for method in others]) - self.mean_points(baseline))[:, self.rows]
-        intervals = paired_intervals(gains, self.questions.images.codes[self.rows])
-        return {
-            method.label: Cell(float(gain.mean()), interval=(low, high))
-            for method, gain, (low, high) in zip(others, gains, intervals.tolist(), strict=True)
-        }
-
 
 def _find_data(comparison: Comparison, given: Path | None) -> tuple[Path, PreparedData]:
     recorded = [run.results.data_root for method in comparison.methods for run in method.runs]
@@ -89,8 +68,8 @@ def _find_data(comparison: Comparison, given: Path | None) -> tuple[Path, Prepar
     wanted = {name: split["checksum"] for name, split in comparison.results.splits.items()}
     roots = [*([given] if given else []), *map(Path, dict.fromkeys(filter(None, recorded)))]
     for root in roots:
-        if root == given or (root / FILE_NAME).is_file():
-            prepared = PreparedData.load(root)
+        for path in versions_of(root / FILE_NAME) or ([root] if root == given or root.is_file() else []):
+            prepared = PreparedData.load(path)
             if wanted.items() <= prepared.description.checksums.items():
                 return root, prepared
     raise NoData(f"{roots[0]} does not hold the prepared data of these runs. Give --data-root")

@@ -3,16 +3,19 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from vqaood.errors import UserError, suggestion
 from vqaood.reporting.comparisons import Comparison, Method
+from vqaood.reporting.differences import differences
 from vqaood.reporting.evidence import Evidence, NoData
 from vqaood.reporting.page import Section
 from vqaood.reporting.quoted import Quoted
 from vqaood.reporting.tables import default_columns, disagreements, examples_table, scores_table
+from vqaood.runs.results import GAP
 
 
 @dataclass
@@ -60,15 +63,20 @@ def _section(comparison: Comparison, options: ReportOptions) -> Section:
     if not any(method.score(metric) for method in comparison.methods):
         say(f"{comparison.title}: these runs have no {metric}, so {usual[0]} stands in for it.")
         metric = usual[0]
-    is_written, evidence, differences = bool(options.out or options.html), None, None
+    kind, is_written, evidence, gains = comparison.scores[metric], bool(options.out or options.html), None, None
+
+    @cache
+    def evidence_for(test_set: str) -> Evidence:
+        return Evidence(comparison, test_set, kind.group, options.data_root)
+
     if baseline or is_written:
         try:
-            evidence = Evidence(comparison, metric, options.data_root)
+            evidence = evidence_for("ood" if kind.test_set == GAP else kind.test_set)
+            if baseline:
+                gains = f"{metric} minus {baseline.label}", differences(comparison, metric, baseline, evidence_for)
         except NoData as error:
             say(f"{comparison.title}: no intervals, examples or figures of questions, since {error}.")
-    if baseline and evidence:
-        differences = f"{metric} minus {baseline.label}", evidence.differences(comparison.methods, baseline)
-    section = Section([scores_table(comparison, options.columns or usual, options.quoted, differences)], [])
+    section = Section([scores_table(comparison, options.columns or usual, options.quoted, gains)], [])
 
     shown, rows = _shown(comparison, baseline, options.compare), np.empty(0, int)
     if is_written and evidence and len(shown) == 2 and len(rows := disagreements(evidence, (shown[0], shown[1]))):

@@ -10,6 +10,7 @@ from vqaood.reporting.evidence import Evidence
 from vqaood.reporting.formats import Cell, Entry, Table
 from vqaood.reporting.quoted import Quoted
 from vqaood.runs.results import ACCURACY, ALL, GAP, Score
+from vqaood.structures.benchmarks import why_not_published
 
 _EXAMPLES = 8
 
@@ -46,6 +47,7 @@ def scores_table(
         table.header.append(differences[0])
         for row, method in zip(table.rows, methods, strict=True):
             row.append(differences[1].get(method.label))
+    if differences is not None and any(cell.interval for cell in differences[1].values()):
         table.notes.append(
             f"In brackets: the 95% interval of a paired bootstrap over images ({RESAMPLES:,} draws), on each "
             "question's mean over seeds. It does not cover the variation between seeds."
@@ -55,8 +57,12 @@ def scores_table(
             "† Starts from the public LXMERT weights, whose pre-training covered, or may have covered, questions that "
             'are scored here. Any "unseen" column leaves those out.'
         )
-    for source in quoted:
-        if (source.benchmark, source.protocol) == (results.benchmark, results.protocol):
+    table.notes += [f"{method.label}: {remark}" for method in methods for remark in method.results.remarks]
+    unlike = why_not_published(results.benchmark, {name: split["size"] for name, split in results.splits.items()})
+    for source in (each for each in quoted if (each.benchmark, each.protocol) == (results.benchmark, results.protocol)):
+        if unlike:
+            table.notes.append(f"The scores of {source.source} are not quoted, since {unlike}.")
+        else:
             for label, values in source.rows.items():
                 scores = dict(zip(source.columns, values, strict=False))
                 table.quoted.append(

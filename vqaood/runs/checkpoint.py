@@ -13,7 +13,7 @@ from vqaood.io.formats import FileFormat
 from vqaood.io.weights import read_tensors
 from vqaood.io.writing import replacing
 
-CHECKPOINT_FORMAT = FileFormat("checkpoint", 1)
+CHECKPOINT_FORMAT = FileFormat("checkpoint", 2)
 LAST, BEST = "last.pth", "best.pth"
 
 
@@ -25,15 +25,14 @@ class Checkpoint:
     config: dict[str, Any]
     spec: dict[str, Any]  # A DataSpec: the answer list, the token vocabulary and the sizes.
     data: dict[str, Any]  # The protocol, the splits and the feature source.
-    seen: Tensor  # Fingerprints of the questions that trained or selected it.
+    seen: Tensor  # Hashes of the questions that trained or selected it.
     start: dict[str, Any]  # The pretrained weights that the run started from.
     iteration: int
     epochs: float
     best: dict[str, Any] | None  # The best selection score so far, and its iteration.
+    feature_profile: dict[str, Any] = field(default_factory=dict)
     optimizers: dict[str, Any] = field(default_factory=dict)
-    progress: dict[str, Any] = field(
-        default_factory=dict
-    )  # Each validation's scores, and whether a hook ended the run.
+    progress: dict[str, Any] = field(default_factory=dict)  # Validations' scores, and whether a hook ended the run.
     extras: dict[str, Any] = field(default_factory=dict)  # What hooks add. In the file, these stand at the top level.
 
     @property

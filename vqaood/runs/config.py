@@ -94,7 +94,7 @@ def with_overrides(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> C
     _refuse_habits(overrides)
     merged = MergedConfig(dict(config))
     for key, value in overrides.items():
-        section = key.partition(".")[0]
+        section, value = key.partition(".")[0], _paths_as_text(value)
         if section not in DEFAULTS:
             raise UserError(f"A config has no section {section!r}. {suggestion(section, DEFAULTS)}")
         is_flexible = DEFAULTS[section] is None or section in _ONE_OR_MANY
@@ -110,6 +110,12 @@ def with_overrides(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> C
         if not is_flexible and not isinstance(merged[section], expected := type(DEFAULTS[section])):
             raise UserError(f"Cannot set {key}={value!r}: {section} must be a {expected.__name__}.")
     return merged.to_dict()
+
+
+def _paths_as_text(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _paths_as_text(item) for key, item in value.items()}
+    return str(value) if isinstance(value, Path) else value
 
 
 def _refuse_habits(settings: Mapping[str, Any], prefix: str = "") -> None:

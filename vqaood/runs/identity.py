@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Self
 
 from vqaood.datasets.dataset import VQADataset
+from vqaood.io.reading import checksum
 from vqaood.runs.config import Config, dotted, listed
 from vqaood.runs.results import Results
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 _TRAINING = ("model", "tokenizer", "train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler", "custom_hooks")
 # Of `default_hooks`, only these change what is trained.
 _TRAINING_HOOKS = ("EMAHook", "EarlyStoppingHook")
+# Of `custom_hooks`, these are known not to.
+_IDLE_HOOKS = ("EmptyCacheHook", "ProfilerHook", "LoggerHook", "IterTimerHook", "CheckpointHook")
 # These files may move, as they do between a cluster's jobs.
 _FILE_KEYS = {
     "load_from",
@@ -66,7 +69,9 @@ class RunIdentity:
             | {"test_evaluator": _plain(listed(each.config.get("test_evaluator")))}
             for each in (finished, self)
         )
-        return _described(then, now)
+        start = Path(self.config.get("load_from") or "")
+        is_other = start.is_file() and checksum(start) != finished.history.get("start")
+        return _described(then, now) + [f"it did not start from the weights in {start}"] * is_other
 
     @property
     def table(self) -> dict[str, Any]:
@@ -85,11 +90,16 @@ class RunIdentity:
 
     def _computation(self) -> dict[str, Any]:
         data = {key: self.data.get(key) for key in ("benchmark", "protocol", "splits", "features")}
-        return self._recipe() | {key: self.config.get(key, {}) for key in ("evaluator", "randomness")} | {"data": data}
+        # A length that comes from the data is settled by the data, which is compared.
+        recipe = {
+            key: value for key, value in self._recipe().items() if (key, value) != ("tokenizer.max_length", "auto")
+        }
+        return recipe | {key: self.config.get(key, {}) for key in ("evaluator", "randomness")} | {"data": data}
 
     def _recipe(self) -> dict[str, Any]:
         """The settings that decide what is trained, by dotted key, with files by name alone."""
-        config = self.config
+        hooks = [hook for hook in self.config.get("custom_hooks", []) if hook.get("type") not in _IDLE_HOOKS]
+        config: Config = self.config | {"custom_hooks": hooks}
         sections = {name: config[name] for name in (*_TRAINING, "load_from") if config.get(name)}
         if config.get("auto_scale_lr", {}).get("enable"):
             sections["auto_scale_lr"] = config["auto_scale_lr"]

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from vqaood.datasets.dataset import VQADataset
-from vqaood.datasets.store import FeatureStore
+from vqaood.datasets.feature_profile import why_unlike
+from vqaood.datasets.store import IMPORTED, FeatureStore
 from vqaood.errors import UserError
+from vqaood.io.keeping import kept_name
 from vqaood.io.weights import load_strictly
 from vqaood.models.vqa_model import VQAModel, build_model
 from vqaood.registry import UnknownType
@@ -40,23 +39,21 @@ def load_model(checkpoint: Checkpoint, source: Path, settings: Mapping[str, Any]
     return model
 
 
-def check_features(checkpoint: Checkpoint, store: FeatureStore) -> None:
-    width, source = checkpoint.spec["feature_width"], checkpoint.data["features"]["source"]
+def check_features(checkpoint: Checkpoint, store: FeatureStore, trust: bool = False) -> None:
+    width, trained_on = checkpoint.spec["feature_width"], checkpoint.data["features"]
+    source, kept = trained_on["source"], kept_name(store.path, trained_on.get("checksum", ""))
+    advice = f" Its own store is kept as {kept}: give that as dataset.features or --features." * kept.is_file()
     # Precision only changes the rounding.
     if (width, source | {"precision": None}) != (store.width, store.source | {"precision": None}):
         raise UserError(
             f"The checkpoint was trained on features of width {width} from {source}, and "
-            f"{store.path} has width {store.width} from {store.source}."
+            f"{store.path} has width {store.width} from {store.source}.{advice}"
         )
-
-
-def check_unseen(checkpoint: Checkpoint, dataset: VQADataset) -> None:
-    reported = dataset.fingerprints(dataset.protocol.reported)
-    if seen := int(np.isin(reported, checkpoint.seen.numpy()).sum()):
+    is_unknown = source == IMPORTED and trained_on.get("checksum") != store.checksum and not trust
+    if is_unknown and checkpoint.feature_profile and (reason := why_unlike(checkpoint.feature_profile, store)):
         raise UserError(
-            f"The checkpoint was trained or selected on {seen:,} of the {len(reported):,} questions that protocol "
-            f"{dataset.protocol_name!r} reports. Use it on the data that it was trained with, under "
-            f"dataset.protocol={checkpoint.data['protocol']}."
+            f"{store.path} does not hold the kind of features that the checkpoint was trained on: {reason}.{advice} "
+            "If they do come from the same extractor, set dataset.trust_features=True."
         )
 
 

@@ -72,6 +72,7 @@ class Results(msgspec.Struct, dict=True):
     precision: str | None = None
     predictions: dict[str, str] = {}  # Each test set's file, which is beside this one.
     ignored_predictions: int = 0
+    remarks: list[str] = []  # Why a score may be lower than it should be.
     versions: dict[str, str] = {}
     config: dict[str, Any] = {}
     records: dict[str, Any] = {}  # What the model's parts add. In the file, these stand at the top level.
@@ -96,9 +97,8 @@ class Results(msgspec.Struct, dict=True):
         for score in self.named().values():
             rows.setdefault("/".join(self._row(score)) or "score", {})[score.column] = f"{score.value:.2f}"
         columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-        return text_table(
-            [["", *columns], *([name, *(row.get(each, "-") for each in columns)] for name, row in rows.items())]
-        )
+        lines = [["", *columns], *([name, *(row.get(each, "-") for each in columns)] for name, row in rows.items())]
+        return "\n".join([text_table(lines), *self.remarks])
 
     def as_json(self) -> dict[str, Any]:
         """The flat names are for people and their scripts. Our own code reads `scores`."""
@@ -152,13 +152,3 @@ class Results(msgspec.Struct, dict=True):
 
 def versions(*packages: str) -> dict[str, str]:
     return {"vqaood": __version__, "python": platform.python_version()} | {name: version(name) for name in packages}
-
-
-def check_results_path(path: Path) -> Results | None:
-    """Only earlier results, which it returns, may be written over. So a slip in --out costs no input."""
-    if not path.exists() or (path.is_file() and not path.stat().st_size):
-        return None
-    try:
-        return Results.load(path)
-    except UserError as error:
-        raise UserError(f"{path} exists and is not a vqaood results file. Choose another --out.") from error

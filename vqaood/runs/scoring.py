@@ -10,6 +10,7 @@ from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.pretraining import seen_by_lxmert
 from vqaood.evaluation.further_metrics import FurtherMetric
 from vqaood.evaluation.metrics import Accuracy, Scores, build_accuracy
+from vqaood.evaluation.spelling import spelling_remarks
 from vqaood.io.writing import write_json
 from vqaood.registry import Settings
 from vqaood.runs.results import GAP, RESULTS_NAME, Results, Score, versions
@@ -44,6 +45,9 @@ class TestSet:
         for metric in self._further if rule == HEADLINE else ():
             yield from (Score(self.name, value, metric=name) for name, value in metric(answers).items())
 
+    def remarks(self, answers: Column) -> list[str]:
+        return spelling_remarks(self.questions, answers, self.accuracy.key.score(answers))
+
     def unseen_scores(self, answers: Column) -> Iterator[Score]:
         if self._unseen is not None:
             rows, accuracy = self._unseen
@@ -73,7 +77,12 @@ def score(test_sets: Sequence[TestSet], predictions: Predictions) -> Results:
         [found for each in test_sets for found in each.unseen_scores(predictions[each.name][HEADLINE])]
     )
     rules = sorted({each.accuracy.rule for each in test_sets})
-    return Results(scores, {}, " and ".join(rules), versions=versions("numpy"))
+    remarks = [
+        f"{each.name}: {remark}" if len(test_sets) > 1 else remark
+        for each in test_sets
+        for remark in each.remarks(predictions[each.name][HEADLINE])
+    ]
+    return Results(scores, {}, " and ".join(rules), remarks=remarks, versions=versions("numpy"))
 
 
 def _with_gaps(scores: list[Score]) -> list[Score]:

@@ -1,13 +1,11 @@
 """A work dir holds one run, and only that run may write to it."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from vqaood.errors import UserError
+from vqaood.io.keeping import sole_writer
 from vqaood.runs.checkpoint import BEST, LAST, Checkpoint
 from vqaood.runs.results import RESULTS_NAME
 
@@ -41,13 +39,5 @@ def check_unclaimed(work_dir: Path) -> None:
             pass
 
 
-@contextmanager
-def claimed(work_dir: Path) -> Iterator[None]:
-    """The operating system lets go of the lock if the process dies."""
-    work_dir.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(work_dir / ".lock").acquire(timeout=0)
-    except Timeout as error:
-        raise UserError(f"Another process is training in {work_dir}. Choose another --work-dir.") from error
-    with lock:
-        yield
+def claimed(work_dir: Path) -> AbstractContextManager[None]:
+    return sole_writer(work_dir / ".lock", f"Another process is training in {work_dir}. Choose another --work-dir.")

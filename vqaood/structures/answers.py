@@ -10,6 +10,8 @@ import numpy as np
 _PUNCTUATION = ';/[]"{}()=+\\_-><@`,?!'
 _COMMA_IN_NUMBER = re.compile(r"\d,\d")
 _FULL_STOP = re.compile(r"\.(?!\d)")
+_LAST_STOP = re.compile(r"(?<=[^.。\s])[.。]$")
+_POINT_ZERO = re.compile(r"^(-?\d+)\.0+$")
 _ARTICLES = {"a", "an", "the"}
 _COUNTED = "one two three four five six seven eight nine ten"
 NUMBER_WORDS = {word: str(number) for number, word in enumerate(_COUNTED.split(), 1)}
@@ -42,8 +44,13 @@ def trim(text: str) -> str:
 
 
 def caseless(text: str) -> str:
-    """How own data's answers are compared."""
     return unicodedata.normalize("NFC", text.strip().casefold().replace("\N{NO-BREAK SPACE}", " "))
+
+
+def lenient(text: str) -> str:
+    """How own data's answers are compared: "Yes." is "yes", and "3.0" is "3"."""
+    text = caseless(text)
+    return _POINT_ZERO.sub(r"\1", _LAST_STOP.sub("", text))
 
 
 def normalize_punctuation(text: str) -> str:

@@ -25,6 +25,7 @@ class DataSpec:
     pad_id: int
     regions: int
     feature_width: int
+    question_length: int = 0  # In tokens, where the tokenizer takes it from the data.
 
 
 class Batch(NamedTuple):

@@ -42,10 +42,22 @@ def sparse_labels(questions: Questions, answers: list[str]) -> SparseLabels:
     return labels
 
 
-def type_prior(questions: Questions, answers: list[str]) -> np.ndarray:
-    """[question types, answers]: the mean soft score. Rows do not sum to 1."""
+class Cells(NamedTuple):
+    """The entries of a [question types, answers] table that are not 0, in order."""
+
+    types: np.ndarray
+    answers: np.ndarray
+    values: np.ndarray
+
+
+def pooled_cells(types: np.ndarray, answers: np.ndarray, values: np.ndarray) -> Cells:
+    pairs, pooled = np.unique(types.astype(np.int64) << 32 | answers, return_inverse=True)
+    return Cells(pairs >> 32, pairs & 0xFFFFFFFF, np.bincount(pooled, values, len(pairs)))
+
+
+def type_prior(questions: Questions, answers: list[str]) -> Cells:
+    """Each answer's mean soft score in each type. A type's values do not sum to 1."""
     labels, types = sparse_labels(questions, answers), questions.question_types.codes
-    prior = np.zeros((len(questions.question_types.names), len(answers)), np.float32)
-    np.add.at(prior, (types[:, None], labels.answers), labels.scores)
-    prior /= np.bincount(types)[:, None]
-    return prior
+    rows, slots = labels.scores.nonzero()
+    sums = pooled_cells(types[rows], labels.answers[rows, slots], labels.scores[rows, slots])
+    return sums._replace(values=(sums.values / np.bincount(types)[sums.types]).astype(np.float32))

@@ -1,7 +1,9 @@
 """Labelled questions: a record each as they are read, and columns from then on."""
 
 import hashlib
+import posixpath
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -16,6 +18,15 @@ def image_key(image_id: str) -> str:
     """COCO's images go by file name in some files and by number in others. Other ids stay as they are."""
     match = _COCO_NAME.fullmatch(image_id)
     return match[1] if match else image_id
+
+
+def image_name(text: str) -> str:
+    return posixpath.normpath(text.replace("\\", "/"))
+
+
+def words_of(text: str) -> str:
+    """What is left of a question without its case, its spacing and its closing punctuation."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split()).strip("?!.,;:。¿¡؟।")
 
 
 def stable_hashes(texts: Iterable[str]) -> np.ndarray:
@@ -54,6 +65,9 @@ class Column:
 
     def values(self) -> list[str]:
         return [self.names[code] for code in self.codes.tolist()]
+
+    def hashes(self) -> np.ndarray:
+        return stable_hashes(self.names)[self.codes]
 
     def map(self, function: Callable[[str], Any], dtype: Any = np.int64) -> np.ndarray:
         """`function` of every row, called once for each distinct value."""
@@ -128,19 +142,29 @@ class Questions:
         pairs = zip(self.ids.values(), self.numeric_ids.tolist(), strict=True)
         return [int(name) if numeric else name for name, numeric in pairs]
 
-    def fingerprints(self, with_ids: bool = True) -> np.ndarray:
-        """A hash of each row's image, text and id, which recognises a question in any prepared folder."""
-        images = stable_hashes(map(image_key, self.images.names))[self.images.codes]
-        hashes = images * np.uint64(3) + stable_hashes(self.texts.names)[self.texts.codes] * np.uint64(5)
-        return hashes + stable_hashes(self.ids.names)[self.ids.codes] if with_ids else hashes
+    def contents(self, images: np.ndarray) -> np.ndarray:
+        """A hash of what each row asks, and of `images`, which has a hash a row."""
+        return images * np.uint64(7) + stable_hashes(map(words_of, self.texts.names))[self.texts.codes] * np.uint64(5)
 
-    def checksums(self) -> dict[str, str]:
-        """A digest of each split's questions and labels, whatever their order."""
-        answers = stable_hashes(self.label_answers.names)[self.label_answers.codes]
+    def image_names(self) -> np.ndarray:
+        """A hash a row."""
+        return stable_hashes(map(image_key, self.images.names))[self.images.codes]
+
+    def fingerprints(self, with_ids: bool = True) -> np.ndarray:
+        """A hash of each row's image name, exact text and id."""
+        hashes = self.image_names() * np.uint64(3) + self.texts.hashes() * np.uint64(5)
+        return hashes + self.ids.hashes() if with_ids else hashes
+
+    def checksums(self, with_types: bool = True) -> dict[str, str]:
+        """A digest of each split's questions, labels and types, whatever their order."""
         weights = np.rint(self.label_weights * 1000).astype(np.uint64)
         labels = np.zeros(len(self), np.uint64)
-        np.add.at(labels, self.label_rows, answers * (weights * np.uint64(2) + np.uint64(1)))
+        np.add.at(labels, self.label_rows, self.label_answers.hashes() * (weights * np.uint64(2) + np.uint64(1)))
         rows = self.fingerprints() ^ labels
+        if with_types:
+            rows ^= (
+                self.question_types.hashes() * np.uint64(3) + self.answer_types.hashes() + self.annotators.astype("u8")
+            )
         return {
             name: hashlib.sha256(np.sort(rows[self.splits.codes == code]).tobytes()).hexdigest()[:16]
             for code, name in enumerate(self.splits.names)

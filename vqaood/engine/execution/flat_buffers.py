@@ -36,8 +36,8 @@ class Segment:
         self.master = next(iter(parameters.values())).new_zeros(total)
         self.gradient = self.master.grad = torch.zeros_like(self.master)
         self._gradients = list(self.views(self.gradient).values())
-        for name, view in self.views(self.master).items():
-            parameters[name].data = view.copy_(parameters[name].data)
+        self._homes = [(parameters[name], view) for name, view in self.views(self.master).items()]
+        self.take_in()
         self._copy = None if low_precision is None else self.master.to(low_precision)
         self.working: dict[str, Tensor] = dict(parameters)
         if self._copy is not None:
@@ -47,6 +47,13 @@ class Segment:
         """A buffer with this segment's layout, by parameter name."""
         places = zip(self._shapes.items(), self._offsets, strict=True)
         return {name: flat[start : start + shape.numel()].view(shape) for (name, shape), start in places}
+
+    def take_in(self) -> bool:
+        """Move in each parameter that lies elsewhere, as it does once `.data` is assigned. Says whether any did."""
+        strays = [(each, view) for each, view in self._homes if each.data_ptr() != view.data_ptr() or view.is_meta]
+        for parameter, view in strays:
+            parameter.data = view.copy_(parameter.data)
+        return bool(strays)
 
     def refresh(self) -> None:
         if self._copy is not None:

@@ -6,7 +6,9 @@ from typing import Any
 from mmengine import hooks as stock
 from mmengine.hooks import Hook
 from mmengine.optim import _ParamScheduler
+from mmengine.registry import MODELS
 from mmengine.runner import get_priority
+from torch import nn
 
 from vqaood.engine.hooks.select_and_save import SelectAndSaveHook
 from vqaood.errors import UserError, first_line
@@ -40,6 +42,8 @@ def _build(settings: Any) -> Hook:
         arguments.setdefault("rule", "less" if "loss" in arguments.get("monitor", "") else "greater")
     try:
         hook = kind(**arguments)
+        if isinstance(hook, stock.EMAHook):  # It would only look at these once the run has begun.
+            MODELS.build(hook.ema_cfg, default_args={"model": nn.Identity()})
     except (TypeError, ValueError, KeyError, AssertionError) as error:
         raise UserError(f"{kind.__name__} cannot take {arguments}: {first_line(error)}") from error
     hook.priority = settings.get("priority", hook.priority)

@@ -1,8 +1,10 @@
+import re
 from pathlib import Path
 from typing import Any
 
 from mmengine import hooks as stock
 
+from vqaood.errors import UserError
 from vqaood.registry import HOOKS, Whole
 
 _STATE = "checkpoint_hook"
@@ -29,6 +31,10 @@ class CheckpointHook(stock.CheckpointHook):
         filename_tmpl: str | None = None,
         save_begin: Whole = 0,
     ) -> None:
+        if filename_tmpl is not None and not re.fullmatch(r"[^{}]*\{0?(:\d*d)?\}[^{}]*", filename_tmpl):
+            raise UserError(
+                f"filename_tmpl takes the number as {{}}, as in 'epoch_{{}}.pth', and is {filename_tmpl!r}."
+            )
         super().__init__(
             interval, by_epoch, save_optimizer, save_param_scheduler, out_dir, max_keep_ckpts, save_last, save_best,
             rule, filename_tmpl=filename_tmpl, save_begin=save_begin,

@@ -48,6 +48,7 @@ class SelectAndSaveHook(Hook):
             raise UserError(f"Stopped after iteration {runner.iter}, which is saved. Add --resume to go on.")
 
     def after_train(self, runner: Any) -> None:
+        self.after_run(runner)  # In the test that follows, Ctrl-C stops at once.
         if self._saved_at != runner.iter and runner.train_loop.stop_training:  # By a hook that runs after this one.
             runner.best = runner.best or {"score": None, "iteration": runner.iter}
             self._save(runner, LAST)

@@ -34,7 +34,7 @@ class FlatOptimizer:
         if self.capturable:
             arguments["capturable"] = True
         if rule in (torch.optim.Adam, torch.optim.AdamW):
-            arguments.setdefault("fused", True)
+            arguments.setdefault("fused", not arguments.get("foreach"))
         try:
             self.rule = rule([{"params": [segment.master]} for segment in segments], **arguments)
         except (TypeError, ValueError, IndexError) as error:

@@ -1,7 +1,7 @@
 """The optimiser as MMEngine's schedulers and hooks see it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -13,28 +13,28 @@ from vqaood.registry import PARAM_SCHEDULERS, Settings
 
 
 class RateWrapper(OptimWrapper):
-    """It steps nothing. Its groups hold the rates as numbers, which are copied to the device before each iteration.
+    """It steps nothing. It holds the rate as a number, which is copied to the device before each iteration.
 
     So a scheduler works under graph capture, where it would otherwise replace the tensor that the graph reads.
     """
 
-    def __init__(self, rates: Mapping[float, float], base_rate: float) -> None:
-        """`rates` are by multiplier: parameters with the same multiplier share a group."""
-        self._multipliers = list(rates)
-        super().__init__(
-            torch.optim.SGD([{"params": [torch.empty(0)], "lr": rate} for rate in rates.values()], base_rate)
-        )
-        self.schedulers: list[Any] = []  # MMEngine's, which write into the groups.
-        self._schedules: list[Any] = []  # Ours, which give a factor.
+    def __init__(self, multipliers: Iterable[float], base_rate: float) -> None:
+        """Only the base rate is scheduled, so that a floor or a peak never thaws a part or undoes its multiplier."""
+        self._multipliers = list(multipliers)
+        super().__init__(torch.optim.SGD([torch.empty(0)], base_rate))
+        self.schedulers: list[Any] = []  # MMEngine's, which write into the one group.
+        self._factors: list[Any] = []  # Ours, which give a factor.
         self.factor = 1.0
 
     def add_schedulers(self, schedulers: Sequence[Settings], max_epochs: int, epoch_length: int) -> None:
         for settings in schedulers:
             kind, arguments, by_iteration = _resolved(settings)
             if not issubclass(kind, _ParamScheduler):
-                self._schedules.append(kind(**arguments))
+                self._factors.append(kind(**arguments))
                 continue
             arguments.setdefault("end", max_epochs * (1 if arguments.get("by_epoch", True) else epoch_length))
+            if 0 < (arguments.get("total_steps") or 0) < arguments["end"] - arguments.get("begin", 0):
+                raise UserError(f"{kind.__name__}'s total_steps ends before the run does. Leave it out, or set `end`.")
             try:
                 if by_iteration:
                     self.schedulers.append(kind.build_iter_from_epoch(self, epoch_length=epoch_length, **arguments))
@@ -47,17 +47,17 @@ class RateWrapper(OptimWrapper):
         self.step()  # Schedulers warn if they are stepped before their optimiser has been.
 
     def move_to(self, epoch: float, max_epochs: int) -> None:
-        self.factor = math.prod(schedule(epoch, max_epochs) for schedule in self._schedules)
+        self.factor = math.prod(schedule(epoch, max_epochs) for schedule in self._factors)
 
     @property
     def rates(self) -> dict[float, float]:
         """By multiplier, before `factor`."""
-        return dict(zip(self._multipliers, (group["lr"] for group in self.optimizer.param_groups), strict=True))
+        return {multiplier: multiplier * self.param_groups[0]["lr"] for multiplier in self._multipliers}
 
     @property
     def base_rate(self) -> float:
-        """That of a parameter with no multiplier. Where there are several groups, MMEngine adds a last one for it."""
-        return self.param_groups[-1]["lr"] * self.factor
+        """That of a parameter with no multiplier."""
+        return self.param_groups[0]["lr"] * self.factor
 
     def get_lr(self) -> dict[str, list[float]]:
         return {name: [rate * self.factor for rate in rates] for name, rates in super().get_lr().items()}

@@ -79,7 +79,7 @@ class GridExtractor:
                 for image in batch.values():
                     if isinstance(image, UserError):
                         raise image
-                    pixels.append(image[0])
+                    pixels.append(image.pixels)
                 features.append(self(np.stack(pixels)).astype(np.float16))
                 progress.update(len(batch))
         return np.concatenate(features)

@@ -34,8 +34,8 @@ def extract(
     if out.exists() and (store := FeatureStore(out)).inputs == inputs and not (float32 and "precision" in store.source):
         return store
 
-    if not float32 and (precision := extraction_precision(device)) != "float32":
-        source, recipe = source | {"precision": precision}, _digest((recipe, precision))
+    precision = "float32" if float32 else extraction_precision(device)
+    source, recipe = source | ({} if precision == "float32" else {"precision": precision}), _digest((recipe, precision))
     keep_freed_memory(device)
     extractor, faults = GridExtractor(source, device), []
     with store_writer(out, source, recipe, inputs) as writer:
@@ -45,10 +45,11 @@ def extract(
             for batch in read_batches(folder, remaining, extractor.size, extractor.batch_size):
                 faults += [str(image) for image in batch.values() if isinstance(image, UserError)]
                 images = {name: image for name, image in batch.items() if not isinstance(image, UserError)}
-                features: Any = extractor(np.stack([pixels for pixels, _ in images.values()])) if images else []
-                for (name, (_, own_size)), cells in zip(images.items(), features, strict=True):
+                features: Any = extractor(np.stack([image.pixels for image in images.values()])) if images else []
+                for (name, image), cells in zip(images.items(), features, strict=True):
                     try:
-                        writer.add(Regions(name, own_size, {"features": cells, "boxes": extractor.boxes}), stamps[name])
+                        arrays = {"features": cells, "boxes": extractor.boxes}
+                        writer.add(Regions(name, image.size, arrays, image.digest), stamps[name])
                     except BadImage as fault:
                         faults.append(f"{folder / name}: {fault}")
                 progress.update(len(batch))

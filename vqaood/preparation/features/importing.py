@@ -51,7 +51,7 @@ def import_features(
 
 
 def _entries(path: Path, indexes: Sequence[Path]) -> Iterator[Entry]:
-    if path.is_dir() or path.suffix in per_image.SUFFIXES:
+    if path.is_dir() or path.suffix in (*per_image.SUFFIXES, ".pickle", ".npy"):
         return per_image.read_per_image(path)
     if path.is_file():  # Peeking into a pipe would use up its start.
         if h5py.is_hdf5(path):

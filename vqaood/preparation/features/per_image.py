@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,11 @@ SUFFIXES = (".npz", ".pth")
 
 def read_per_image(path: Path) -> Iterator[Entry]:
     """One such file, or a folder of them at any depth."""
-    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    if not (kinds := Counter(file.suffix or "other" for file in files if file.is_file())).keys() & SUFFIXES:
+        found = ", ".join(f"{count:,} {suffix}" for suffix, count in kinds.most_common(3)) or "no"
+        raise UserError(f"{path} has {found} files. With a file for each image, only .npz and .pth are read.")
+    for file in files:
         if file.suffix in SUFFIXES and not file.name.startswith("."):
             image_id = file.stem.removesuffix(".jpg")
             yield Entry(

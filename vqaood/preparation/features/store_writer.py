@@ -14,7 +14,7 @@ import h5py
 import msgspec
 import numpy as np
 
-from vqaood.datasets.store import REGION_ARRAYS, STORE_FORMAT
+from vqaood.datasets.store import REGION_ARRAYS, STORE_FORMAT, content_digest
 from vqaood.errors import UserError
 from vqaood.io import hdf5
 from vqaood.io.writing import writing_to
@@ -34,12 +34,14 @@ class Regions(NamedTuple):
     image_id: str
     size: tuple[int, int]  # Width and height in pixels.
     arrays: dict[str, np.ndarray]  # Some of REGION_ARRAYS, each [regions, ...].
+    pixels: bytes = b""  # A digest of them, if the image itself was read.
 
 
-class _Spooled(msgspec.Struct, array_like=True):
+class _Spooled(msgspec.Struct, array_like=True, omit_defaults=True):
     image_id: str
     size: tuple[int, int]
     arrays: dict[str, tuple[tuple[int, ...], memoryview]]
+    pixels: bytes = b""
 
 
 class _Entry(NamedTuple):
@@ -89,7 +91,7 @@ class StoreWriter:
             name: (array.shape, np.ascontiguousarray(array, REGION_ARRAYS[name]).data.cast("B"))
             for name, array in regions.arrays.items()
         }
-        image = _Spooled(regions.image_id, regions.size, arrays)
+        image = _Spooled(regions.image_id, regions.size, arrays, regions.pixels)
         payload = msgspec.msgpack.encode(image)
         digest = hashlib.sha256(payload).digest()
         if regions.image_id in self:
@@ -136,6 +138,7 @@ class StoreWriter:
             file["region_counts"] = np.array([entry.regions for entry in entries], np.int32)
             file.create_dataset("image_ids", len(entries), h5py.string_dtype())
             file.create_dataset("image_sizes", (len(entries), 2), np.int32)
+            file.create_dataset("digests", len(entries), "<u8")
             for name, shape in self._shapes.items():
                 file.create_dataset(name, (len(entries), regions, *shape), REGION_ARRAYS[name])
             for start in range(0, len(entries), step):
@@ -149,6 +152,8 @@ class StoreWriter:
         rows = slice(start, start + len(images))
         file["image_ids"][rows] = [image.image_id for image in images]
         file["image_sizes"][rows] = [image.size for image in images]
+        digests = [content_digest(image.pixels or image.arrays["features"][1]) for image in images]
+        file["digests"][rows] = np.array(digests, "<u8")
         for name in self._shapes:
             block = np.zeros((len(images), *file[name].shape[1:]), REGION_ARRAYS[name])
             for row, image in zip(block, images, strict=True):

@@ -9,13 +9,20 @@ from msgspec import Raw
 
 from vqaood.errors import UserError, examples
 from vqaood.io.reading import decode_json, read_utf8
+from vqaood.preparation.questions.aokvqa_json import AOKVQARecord
 from vqaood.preparation.questions.gqa_json import GQARecord
-from vqaood.preparation.questions.lxmert_json import LXMERTRecord
+from vqaood.preparation.questions.lxmert_json import LXMERTGroup, LXMERTRecord
 from vqaood.preparation.questions.vqa_json import Annotation, Asked, add_texts
 from vqaood.structures.questions import Question, Questions
 
-# The field that tells each list layout from the others.
-_LIST_LAYOUTS = {"answers": Annotation, "sent": LXMERTRecord, "question": Asked}
+# The first of these fields that a record has decides its layout. Each record gives its questions by `to_questions`.
+_LIST_LAYOUTS = {
+    "direct_answers": AOKVQARecord,
+    "answers": Annotation,
+    "sent": LXMERTRecord,
+    "sentf": LXMERTGroup,
+    "question": Asked,
+}
 
 
 def _read(path: Path) -> tuple[type, list[Any]]:
@@ -34,7 +41,7 @@ def _read(path: Path) -> tuple[type, list[Any]]:
     if layout is None:
         raise UserError(f"{path} is not in VQA's, GQA's or LXMERT's layout: its records have {examples(first, 8)}.")
     records = (decode_json(raw, layout, f"{path}, record {number},") for number, raw in enumerate(top, 1))
-    return layout, [record if layout is Asked else record.to_question() for record in records]
+    return layout, list(records) if layout is Asked else [each for record in records for each in record.to_questions()]
 
 
 def read_split(paths: Sequence[Path], need_text: bool = True) -> tuple[list[Question], set[type]]:

@@ -1,101 +1,145 @@
 """A user's own table as questions."""
 
-import ast
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from vqaood.errors import UserError
-from vqaood.io.user_tables import Row, WholeNumber
-from vqaood.preparation.questions.columns import ID_COLUMNS, read_fields
+from vqaood.io.cells import BadRow, field_id, field_text, parsed_list
+from vqaood.io.rows import Row
+from vqaood.preparation.questions.aokvqa_json import DIFFICULT, aokvqa_labels
+from vqaood.preparation.questions.columns import ID_COLUMNS, Reading, read_fields
+from vqaood.preparation.questions.image_cells import ImageCells
 from vqaood.structures.answers import caseless
 from vqaood.structures.questions import Question
 
 FIELDS = ("image", "question", "answer", "answers", "id", "question_type", "answer_type")
 # With fewer references, leaving one out can never earn full marks, so each is simply accepted.
 LEAST_PANEL = 4
-_OPENING_WORDS, _COMMON_OPENING = 2, 100
+MAX_REFERENCES = 100
+# More bad rows than this point to a misread file.
+_MOST_BAD_ROWS, _MOST_BAD_SHARE, _BAD_ROWS_NAMED = 3, 0.05, 10
+_ALTERNATIVES = re.compile(r"[^\W\d]\)?#\(?[^\W\d]")
 
 
-def read_own(path: Path, name: str, columns: Mapping[str, str]) -> list[Question]:
-    """`columns` gives the file's own names for some of FIELDS. Without ids, they are "`name`-1" and so on."""
+def read_own(
+    path: Path,
+    name: str,
+    reading: Reading,
+    remarks: list[str] | None = None,
+    images: ImageCells | None = None,
+    is_test: bool = False,
+) -> list[Question]:
+    """Without ids, they are "`name`-1" and so on. A few unusable rows are left out and named, but never of a test."""
+    remarks, images = [] if remarks is None else remarks, images or ImageCells()
     usual: dict[str, Sequence[str]] = {field: [field] for field in FIELDS} | {"id": ID_COLUMNS}
-    if len(named := columns.keys() & {"answer", "answers"}) == 1:  # The other must not be read in its place.
+    if len(named := reading.columns.keys() & {"answer", "answers"}) == 1:  # The other must not be read in its place.
         del usual[({"answer", "answers"} - named).pop()]
     answers = [field for field in ("answer", "answers") if field in usual]
-    rows, own = read_fields(path, usual, columns, [["image"], ["question"], answers])
-    return [_question(row, own, f"{name}-{number}") for number, row in enumerate(rows, 1)]
+    rows, own = read_fields(path, usual, reading, [["image"], ["question"], answers])
+
+    questions, faults, difficult = [], list[BadRow](), 0
+    for number, row in enumerate(rows, 1):
+        try:
+            if (
+                is_test
+                and str(row.values.get(DIFFICULT)).casefold() == "true"
+                and own.get("answers") == "direct_answers"
+            ):
+                difficult += 1
+            else:
+                questions.append(_question(row, own, f"{name}-{number}", images))
+        except BadRow as fault:
+            faults.append(fault)
+            if (
+                is_test
+                or len(faults) > max(_MOST_BAD_ROWS, _MOST_BAD_SHARE * len(rows))
+                or 2 * len(faults) >= len(rows)
+            ):
+                raise BadRow(
+                    f"{faults[0]}{' Too many rows are unusable to leave them out.' * (len(faults) > 1)}"
+                ) from None
+    if faults:
+        remarks += [
+            f"Unusable rows left out of {path}: {len(faults):,}",
+            *(f"  {each}" for each in faults[:_BAD_ROWS_NAMED]),
+        ]
+    if difficult:
+        remarks.append(
+            f"As in A-OKVQA's own scorer, questions marked {DIFFICULT} are left out of the test: {difficult:,}"
+        )
+    if split := _accept_alternatives(questions):
+        remarks.append(
+            f"As in VQA-Med, '#' separates accepted answers and brackets are optional, in {split:,} rows of {path}"
+        )
+    return questions
 
 
-def _question(row: Row, own: Mapping[str, str], default_id: str) -> Question:
+def _question(row: Row, own: Mapping[str, str], default_id: str, images: ImageCells) -> Question:
+    if row.fault:
+        raise BadRow(row.fault)
     values = {field: row.values.get(column) for field, column in own.items()}
-    texts = {field: field_text(value, row, field) for field, value in values.items() if field != "answers"}
-    references = [caseless(answer) for answer in _listed(values.get("answers"), row) or [texts.get("answer", "")]]
-    votes = Counter(filter(None, references))
-    for field, present in (("image", texts["image"]), ("question", texts["question"]), ("answer", votes)):
+    image, text = images.name_of(values["image"], row), field_text(values["question"], row, "question")
+    votes = Counter(
+        filter(None, map(caseless, _listed(values.get("answers"), row) or [_single(values.get("answer"), row)]))
+    )
+    for field, present in (("image", image), ("question", text), ("answer", votes)):
         if not present:
-            raise UserError(f"{row.place} has no {field}.")
-    is_panel = votes.total() >= LEAST_PANEL
+            raise BadRow(f"{row.place} has no {field}.")
+    if len(votes) > MAX_REFERENCES:
+        raise BadRow(f"{row.place} has {len(votes):,} different answers, and the limit is {MAX_REFERENCES}.")
+    labels: dict[str, float] = dict(votes)
+    if DIFFICULT in row.values and own.get("answers") == "direct_answers":
+        labels, annotators = aokvqa_labels(votes), 0
+    elif (annotators := votes.total()) < LEAST_PANEL:
+        labels, annotators = dict.fromkeys(votes, 1), 1
+    own_id = field_id(values["id"], row)
+    kinds = (caseless(field_text(values[field], row, field)) for field in ("question_type", "answer_type"))
     return Question(
-        id=int(values["id"]) if isinstance(values["id"], WholeNumber) else texts["id"] or default_id,
-        image=image_name(texts["image"]),
-        text=texts["question"],
-        labels={answer: count if is_panel else 1 for answer, count in votes.items()},
-        annotators=votes.total() if is_panel else 1,
-        main_answer=votes.most_common(1)[0][0],
-        question_type=caseless(texts["question_type"]),
-        answer_type=caseless(texts["answer_type"]),
+        default_id if own_id == "" else own_id,
+        image,
+        text,
+        labels,
+        annotators,
+        max(votes, key=votes.__getitem__),
+        *kinds,
     )
 
 
-def image_name(text: str) -> str:
-    return posixpath.normpath(text.replace("\\", "/"))
-
-
-def field_text(value: Any, row: Row, field: str) -> str:
-    if isinstance(value, list | dict):
-        advice = " Put several answers in a column named answers." if field == "answer" else ""
-        raise UserError(f"{row.place}: its {field} is a list or an object, not text.{advice}")
-    return "" if value is None else str(value).strip()
+def _single(value: Any, row: Row) -> str:
+    if isinstance(value, list) or (
+        isinstance(value, str) and re.match(r"""\s*\[\s*['"]""", value) and parsed_list(value)
+    ):
+        raise BadRow(
+            f"{row.place}: its answer is a list. Put several in a column named answers, or give --columns answers=NAME."
+        )
+    return field_text(value, row, "answer")
 
 
 def _listed(value: Any, row: Row) -> list[str]:
-    """A JSON list, of text or of VQA's {"answer": ...}. In CSV, that list as JSON or as pandas writes it."""
+    """A list of text, or of VQA's {"answer": ...}."""
     if isinstance(value, str) and value.strip():
-        source = value.strip()
-        try:
-            parsed = ast.parse(source, mode="eval").body
-            if isinstance(parsed, ast.List):
-                # A bare number keeps its spelling.
-                value = [
-                    ast.get_source_segment(source, item)
-                    if isinstance(ast.literal_eval(item), float)
-                    else ast.literal_eval(item)
-                    for item in parsed.elts
-                ]
-        except (SyntaxError, ValueError):
-            pass
-        if not isinstance(value, list):
-            raise UserError(
-                f'{row.place}: answers must be a list, such as ["red", "pink"], and is {source[:40]!r}. '
+        if (items := parsed_list(value)) is None:
+            raise BadRow(
+                f'{row.place}: answers must be a list, such as ["red", "pink"], and is {value.strip()[:40]!r}. '
                 "If each question has one answer, use --columns answer=answers."
             )
+        value = items
     items = value if isinstance(value, list) else []
     return [field_text(item.get("answer") if isinstance(item, dict) else item, row, "answers") for item in items]
 
 
-def derive_question_types(questions: Sequence[Question], training: Sequence[Question]) -> int:
-    """Fill in missing types: the first two words if many training questions open so, else the first."""
-
-    def opening(question: Question) -> list[str]:
-        return re.findall(r"\w+", caseless(question.text))[:_OPENING_WORDS]
-
-    untyped = [question for question in questions if not question.question_type]
-    counts = Counter(tuple(opening(question)) for question in training) if untyped else Counter()
-    for question in untyped:
-        words = opening(question)
-        question.question_type = " ".join(words if counts[tuple(words)] >= _COMMON_OPENING else words[:1])
-    return len(untyped)
+def _accept_alternatives(questions: Sequence[Question]) -> int:
+    """Only in a file that has a '#' between two letters. The answer as it was written stays accepted too."""
+    singles = [question for question in questions if question.annotators == 1 and len(question.labels) == 1]
+    if not any(_ALTERNATIVES.search(str(question.main_answer)) for question in singles):
+        return 0
+    for question in singles:
+        parts = str(question.main_answer).split("#")[: MAX_REFERENCES // 4]
+        forms = (
+            " ".join(re.sub(pattern, " ", part).split()) for part in parts for pattern in ("$^", r"\(.*?\)", "[()]")
+        )
+        question.labels = dict.fromkeys([*filter(None, forms), *question.labels], 1)
+        question.main_answer = next(iter(question.labels))
+    return sum(len(question.labels) > 1 for question in singles)

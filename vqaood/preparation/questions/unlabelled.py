@@ -1,14 +1,15 @@
 """Questions with no answers: a user's own table, or a test file in VQA's, GQA's or LXMERT's layout."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from vqaood.errors import UserError, examples
-from vqaood.io.user_tables import KEY_COLUMN, WholeNumber
-from vqaood.preparation.questions.columns import ID_COLUMNS, read_fields
-from vqaood.preparation.questions.own_questions import field_text, image_name
+from vqaood.io.cells import field_id, field_text
+from vqaood.io.rows import KEY_COLUMN
+from vqaood.preparation.questions.columns import ID_COLUMNS, Reading, read_fields
+from vqaood.preparation.questions.image_cells import ImageCells
 
 _COLUMNS = {"image": ("image", "image_id", "imageid", "img_id"), "question": ("question", "sent"), "id": ID_COLUMNS}
 
@@ -21,21 +22,23 @@ class Unlabelled(NamedTuple):
 
 
 def read_unlabelled(
-    paths: Sequence[Path], columns: Mapping[str, str] | None = None, need_ids: bool = False
+    paths: Sequence[Path], reading: Reading | None = None, need_ids: bool = False, images: ImageCells | None = None
 ) -> Unlabelled:
-    found = Unlabelled([], [], [], False)
+    found, images = Unlabelled([], [], [], False), images or ImageCells()
     for path in paths:
-        rows, own = read_fields(path, _COLUMNS, columns or {}, [["image"], ["question"]])
+        rows, own = read_fields(path, _COLUMNS, reading or Reading(), [["image"], ["question"]])
         found = found._replace(keyed_by_id=found.keyed_by_id or own["id"] == KEY_COLUMN)
         for row in rows:
-            texts = {field: field_text(row.values.get(name), row, field) for field, name in own.items()}
-            for field in ("image", "question", *["id"] * need_ids):
-                if not texts[field]:
+            if row.fault:
+                raise UserError(row.fault)
+            image, text, name = (row.values.get(own[field]) for field in ("image", "question", "id"))
+            image, text, name = images.name_of(image, row), field_text(text, row, "question"), field_id(name, row)
+            for field, value in (("image", image), ("question", text), *[("id", name)] * need_ids):
+                if value == "":
                     raise UserError(f"{row.place} has no {field}.")
-            is_number = isinstance(row.values.get(own["id"]), WholeNumber)
-            found.ids.append(int(texts["id"]) if is_number else texts["id"] or len(found.ids) + 1)
-            found.images.append(image_name(texts["image"]))
-            found.texts.append(texts["question"])
+            found.ids.append(len(found.ids) + 1 if name == "" else name)
+            found.images.append(image)
+            found.texts.append(text)
     if repeated := [name for name, count in Counter(map(str, found.ids)).items() if count > 1]:
         raise UserError(f"{len(repeated):,} question ids occur more than once: {examples(repeated)}.")
     return found

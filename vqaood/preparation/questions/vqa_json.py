@@ -28,7 +28,7 @@ class Annotation(msgspec.Struct, gc=False):
     question_type: str = ""
     answer_type: str = ""
 
-    def to_question(self) -> Question:
+    def to_questions(self) -> list[Question]:
         """The question without its text, which `add_texts` fills in."""
         votes: dict[str, float] = {}
         for vote in self.answers:
@@ -38,16 +38,8 @@ class Annotation(msgspec.Struct, gc=False):
             main = max(votes, key=votes.__getitem__)
         # One reference is scored by exact match, so its spelling must reach the answer list.
         main = normalize(main) if len(self.answers) > 1 else self.answers[0].answer
-        return Question(
-            self.question_id,
-            str(self.image_id),
-            "",
-            votes,
-            len(self.answers),
-            main,
-            self.question_type,
-            self.answer_type,
-        )
+        kinds = self.question_type, self.answer_type
+        return [Question(self.question_id, str(self.image_id), "", votes, len(self.answers), main, *kinds)]
 
 
 def add_texts(annotated: list[Question], asked: list[Asked], files: str) -> None:

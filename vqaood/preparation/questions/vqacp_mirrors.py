@@ -56,7 +56,7 @@ def _soft(record: _ArchiveRecord, answers: list[str], path: Path) -> Question:
         raise UserError(f"{path}: the labels of question {record.question_id} do not fit the {len(answers):,} answers.")
     labels = {answers[label]: score for label, score in zip(record.label, record.score, strict=True)}
     fields = (record.question_id, record.image_id, record.question, labels, record.question_type, record.answer_type)
-    return LXMERTRecord(*fields).to_question()
+    return LXMERTRecord(*fields).to_questions()[0]
 
 
 def _check_known(wanted: set[str], known: set[str], path: Path) -> None:

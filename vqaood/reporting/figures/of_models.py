@@ -11,6 +11,7 @@ from vqaood.datasets.dataset import find_store
 from vqaood.datasets.store import FeatureStore
 from vqaood.engine.predictor import Predictor
 from vqaood.errors import UserError
+from vqaood.io.keeping import kept_name
 from vqaood.models.relations import detector_names
 from vqaood.models.schemes import XGGM
 from vqaood.preparation.demo import COLORS, DEMO, SHAPES
@@ -47,7 +48,7 @@ class ModelFigures:
         texts = zip(*(column[rows].values() for column in columns), strict=True)
         for row, stored, (image, question, reference) in zip(rows, store.rows_of(columns[0][rows]), texts, strict=True):
             path = self._image_file(image)
-            pixels, (width, height) = read_image(path, _PICTURE_SIZE) if path else (None, store.image_sizes[stored])
+            pixels, (width, height) = read_image(path, _PICTURE_SIZE)[:2] if path else (None, store.image_sizes[stored])
             # An extractor's grid is the same on every image, and says nothing.
             has_boxes = "boxes" in store.arrays and store.source["kind"] != "extracted"
             boxes = store.arrays["boxes"][stored, : store.region_counts[stored]] if has_boxes else np.empty((0, 4))
@@ -112,7 +113,9 @@ class ModelFigures:
     def _store(self, method: Method) -> FeatureStore:
         given = method.results.config.get("dataset", {}).get("features")
         is_there = given and Path(given).is_file()
-        store = self._open_store(Path(given) if is_there else find_store(self._evidence.root, self._description))
+        path = Path(given) if is_there else find_store(self._evidence.root, self._description)
+        kept = kept_name(path, method.results.features["checksum"])
+        store = self._open_store(kept if kept.is_file() else path)
         if store.checksum != method.results.features["checksum"]:
             raise UserError(f"{store.path} does not hold the features that {method.label} ran on.")
         return store

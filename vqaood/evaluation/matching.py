@@ -1,0 +1,67 @@
+"""Lining predictions up with the questions that they answer: by id, checked against whatever else they say."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from vqaood.errors import UserError, examples
+from vqaood.evaluation.predictions import Prediction
+from vqaood.structures.questions import Column, Questions, image_key, image_name, words_of
+
+
+def align(predictions: Sequence[Prediction], questions: Questions, path: Path) -> tuple[Column, int]:
+    """The answers in the order of `questions`, each of which must have one; and how many predictions are left over."""
+    ids = questions.ids.values()
+    if repeated := [name for name, count in Counter(ids).items() if count > 1]:
+        raise UserError(
+            f"{len(repeated):,} ids stand for two of these questions ({examples(repeated)}). Score one split at a time."
+        )
+    by_id, by_image = defaultdict(list), defaultdict(list)
+    key, words = cache(lambda name: image_key(image_name(name))), cache(words_of)
+    for each in predictions:
+        by_id[each.id].append(each)
+        if each.image or each.text:  # LLaVA's files for TextVQA give the image's id as the question's.
+            by_image[key(each.image or each.id)].append(each)
+    images, texts = questions.images.values(), questions.texts.values()
+    questions_on = Counter(images)
+
+    def agrees(each: Prediction, image: str, text: str) -> bool:
+        same_image = not (each.image and image) or _stem(key(each.image)) == _stem(key(image))
+        return same_image and (not each.text or words(text) in words(each.text))
+
+    def by_content(image: str, text: str) -> list[Prediction]:
+        near = by_image.get(key(image), [])
+        if not text or not any(each.text for each in near):  # VizWiz's files name a question by its image.
+            return [each for each in near if not each.id and questions_on[image] == 1]
+        exact = [each for each in near if words(each.text) == words(text)]
+        return exact or [each for each in near if words(text) in words(each.text)]
+
+    answers, used, faults = [], set[Prediction](), defaultdict[str, list[str]](list)
+    for name, image, text in zip(ids, images, texts, strict=True):
+        named = by_id.get(name, [])
+        found = [each for each in named if agrees(each, image, text)] or by_content(image, text)
+        if not found:
+            faults["other" if named else "missing"].append(name)
+        elif len(found) > 1 and len({each.answer for each in found}) > 1:
+            faults["conflicts"].append(name)
+        answers.append(found[0].answer if found else "")
+        used.update(found)
+    if other := faults["other"]:
+        raise UserError(
+            f"{path} answers other questions: for {len(other):,} ids its image or text differs ({examples(other)})."
+        )
+    if conflicts := faults["conflicts"]:
+        raise UserError(f"{path} gives different answers for {len(conflicts):,} ids: {examples(conflicts)}.")
+    if missing := faults["missing"]:
+        hint = " Its ids are image ids, so also give the file with the questions' text." * (
+            not by_id.keys().isdisjoint(images) and not any(texts)
+        )
+        raise UserError(f"{path} lacks {len(missing):,} of the {len(ids):,} questions: {examples(missing)}.{hint}")
+    return Column.of(answers), len(set(predictions) - used)
+
+
+@cache
+def _stem(name: str) -> str:
+    """Tools differ in whether an image's name has its folder and its suffix."""
+    return image_key(PurePosixPath(name).stem).lstrip("0")

@@ -1,0 +1,35 @@
+"""Questions that ask the same of the same image, whatever the names, ids, case and punctuation."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+
+import numpy as np
+
+from vqaood.datasets.prepared import Protocol
+from vqaood.datasets.store import FeatureStore
+from vqaood.structures.questions import Question, Questions, image_key, words_of
+
+Content = Callable[[Question], str]
+# The published benchmarks repeat a few questions across their splits. More than this is not their doing.
+_PUBLISHED_SHARE = 0.01
+
+
+def content_keys(questions: Sequence[Question], digests: Mapping[str, object]) -> Content:
+    """A key that such questions share. They must not be on both sides of a cut.
+
+    It is the name and text of one of them, so that a random cut does not depend on the extractor.
+    """
+    words, keys = cache(words_of), dict[tuple[object, str], str]()
+    for question in questions:
+        own = f"{image_key(question.image)}\n{' '.join(question.text.casefold().split())}"
+        content = digests[question.image], words(question.text)
+        keys[content] = min(own, keys.get(content, own))
+    return lambda question: keys[digests[question.image], words(question.text)]
+
+
+def repeats_of_tests(questions: Questions, store: FeatureStore, protocol: Protocol) -> tuple[np.ndarray, bool]:
+    """A mask of the training questions that a reported one repeats, and whether they are more than published."""
+    contents = questions.contents(store.digests[store.rows_of(questions.images)])
+    training, tested = questions.in_splits(protocol.train), contents[questions.in_splits(protocol.reported)]
+    repeats = training & np.isin(contents, tested)
+    return repeats, bool(np.isin(tested, contents[repeats]).mean() > _PUBLISHED_SHARE)

@@ -1,0 +1,32 @@
+"""No command writes over a run's results or predictions."""
+
+import glob
+from pathlib import Path
+
+from vqaood.errors import UserError
+from vqaood.runs.results import RESULTS_NAME, Results
+
+_RUN_FILES = ("last.pth", "best.pth")
+
+
+def earlier_results(path: Path) -> Results | None:
+    """Whatever else is at `path` is refused, so that a slip in --out costs no input."""
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return None
+    try:
+        return Results.load(path)
+    except UserError as error:
+        raise UserError(f"{path} exists and is not a vqaood results file. Choose another --out.") from error
+
+
+def check_out(path: Path, weights: str | None = None) -> None:
+    """For test.py, with its weights' fingerprint, and for evaluate.py. Each may only replace its own earlier output."""
+    if path.name == RESULTS_NAME and any(path.with_name(name).exists() for name in _RUN_FILES):
+        raise UserError(f"{path} is the place of a training run's own results. Choose another --out.")
+    if (earlier := earlier_results(path)) is not None:
+        if earlier.reference or (earlier.checkpoint and earlier.checkpoint.fingerprint) != weights:
+            raise UserError(f"{path} holds the results of another run. Choose another --out.")
+    elif weights is not None:
+        stem = "predictions" if path.name == RESULTS_NAME else f"{path.stem}_predictions"
+        if found := next(path.parent.glob(f"{glob.escape(stem)}*.json"), None):
+            raise UserError(f"The predictions could take the place of {found}. Choose another --out.")
