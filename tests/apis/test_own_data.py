@@ -13,7 +13,15 @@ SMALL_LXMERT |= {f"model.backbone.{kind}_layers": 1 for kind in ("language", "ob
 
 
 def test_rmlvqa_learns_from_images_and_reports_both_heads_and_the_curve(own, tmp_path):
-    results = train(short_config(own / "data", tmp_path, "rmlvqa/updn_custom.py", SMALL, train_cfg__max_epochs=25))
+    results = train(
+        short_config(
+            own / "data",
+            tmp_path,
+            "rmlvqa/updn_custom.py",
+            SMALL | {"model.backbone.width": 48},
+            train_cfg__max_epochs=25,
+        )
+    )
     metrics, curve = results["metrics"], results["curves"]["alpha"]
     assert metrics["ood/all"] > 90 and metrics["id/all"] > 90
     assert len(curve) == 11
