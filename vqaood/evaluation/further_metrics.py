@@ -1,4 +1,4 @@
-"""A user's own metrics, reported beside the benchmark's. They may be ours or MMEngine's `BaseMetric`."""
+"""The adapter through which a metric that is no `Accuracy` is scored beside the benchmark's own."""
 
 import inspect
 import math
