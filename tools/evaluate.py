@@ -35,7 +35,7 @@ def main() -> None:
 
     with errors_reported():
         if args.out:
-            check_out(args.out)
+            check_out(args.out, scored=args.predictions)
         reading = {"answer_field": args.answer_field, "encoding": args.encoding}
         if args.data_root:
             results = evaluate_prepared(args.predictions, args.data_root, args.splits, args.rule, **reading)

@@ -136,6 +136,8 @@ def test_what_predict_writes_can_be_scored(run, tmp_path, name):
     ("record", "score", "remark"),
     [
         (lambda name, said: {"question_id": name, "text": f"{said.title()}."}, 100, None),
+        (lambda name, said: {"id": name, "prompt": "Be brief.", "model_output": said}, 100, None),
+        (lambda name, said: {"id": name, "answer": {"error": "timeout"}}, 0, "20 of 20 .* no answer"),
         (lambda name, said: {"doc": {"question_id": name}, "filtered_resps": [said]}, 100, None),
         (lambda name, said: {"id": name, "response": f"Answer: {said}"}, 0, "20 of 20 .* 'answer: …'"),
         (lambda name, said: {"id": name, "answer": said if said == "left" else None}, 50, "10 of 20 .* no answer"),
@@ -154,6 +156,9 @@ def test_predictions_that_could_be_misread_are_refused(run, tmp_path):
     with pytest.raises(UserError, match="'answer', 'prediction'.*--answer-field"):
         evaluate_prepared(both, run / "data", ["ood"])
     assert evaluate_prepared(both, run / "data", ["ood"], answer_field="prediction").metrics["all"] == 50
+    for beside in ({"predicted_answer": "left"}, {"response": ""}):
+        with pytest.raises(UserError, match="several fields"):
+            evaluate_prepared(write_json(both, [each | beside for each in said]), run / "data", ["ood"])
     other = write_json(tmp_path / "other.json", [each | {"question": "Why?"} for each in said])
     with pytest.raises(UserError, match="answers other questions"):
         evaluate_prepared(other, run / "data", ["ood"])
@@ -165,6 +170,10 @@ def test_no_command_writes_over_a_run(run, tmp_path):
         testing.test(config(run / "data", tmp_path), run / "best.pth", run / "results.json")
     with pytest.raises(UserError, match="results of another run"):
         check_out(Path(shutil.copy(run / "results.json", tmp_path)))
+    evaluate_prepared(run / "predictions_ood.json", run / "data", ["ood"]).save(scores := tmp_path / "scores.json")
+    check_out(scores, scored=run / "predictions_ood.json")
+    with pytest.raises(UserError, match="results of another run"):
+        check_out(scores, scored=run / "predictions_id.json")
     write_json(tmp_path / "again_predictions_ood.json", [])
     with pytest.raises(UserError, match="again_predictions_ood.json"):
         retest(run, run / "data", tmp_path)

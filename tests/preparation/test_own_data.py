@@ -215,6 +215,8 @@ def test_checksums_cover_types_and_the_answer_list(tmp_path):
     [
         ("第{}张图里有多少", "第{}张图是什么颜色"),
         ("Answer briefly. Question: Where is {}?", "Answer briefly. Question: Who is {}?"),
+        ("{}は何色ですか？", "{}はどこですか？"),
+        ("{}在哪里？请用一个词回答。", "{}是红色的吗？请用一个词回答。"),
         ("कितने {} हैं?", "किस {} का रंग है?"),
     ],
 )
@@ -223,3 +225,12 @@ def test_types_are_few_and_telling_in_any_script(forms):
     derive_question_types(questions, questions)
     assert len({row.question_type for row in questions}) == 2
     assert len({row.question_type for row in questions[::2]}) == 1
+
+
+@pytest.mark.parametrize("form", ["{}\nAnswer in one word.", "Look closely. Question: {} Short answer:"])
+def test_a_prompt_or_a_curly_quote_hides_no_repeat(tmp_path, form):
+    def rows(name, text, images):
+        return write_json(tmp_path / name, [{"image": n, "question": text, "answer": "so"} for n in images])
+
+    splits = custom(rows("a", form.format("What's that?"), range(30)), rows("b", "What’s that?", range(20, 40))).splits
+    assert len(splits["train"] + splits["id"]) == 20

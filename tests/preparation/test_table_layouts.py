@@ -7,6 +7,7 @@ import json
 import resource
 import subprocess
 import sys
+from datetime import datetime, time
 
 import numpy as np
 import openpyxl
@@ -64,6 +65,9 @@ WRITERS = {
     "excel": as_excel,
     "parquet": lambda path, rows: pyarrow.parquet.write_table(pyarrow.Table.from_pylist(as_records(rows)), path),
     "gzip": lambda path, rows: path.write_bytes(gzip.compress(json.dumps(as_records(rows)).encode())),
+    "pandas": lambda path, rows: write_json(
+        path, {name: {n: row[k] for n, row in enumerate(rows)} for k, name in enumerate(HEADER)}
+    ),
     "conversations": as_conversations,
     "grouped": lambda path, rows: write_json(
         path, [{"image": row[0], "qa": [{"question": row[1], "answer": row[2]}]} for row in rows]
@@ -134,8 +138,11 @@ def test_images_in_the_table(tmp_path):
 
 
 def test_alternatives_only_where_a_file_uses_them(tmp_path):
-    as_csv(path := tmp_path / "q.csv", [["a", "What?", "cyst#(simple) cyst"]])
-    assert {"cyst", "simple cyst"} <= read(path)[0].labels.keys()
+    as_csv(
+        path := tmp_path / "q.csv", [["a", "What?", "cyst#(simple) cyst"], ["a", "Who?", "F#m"], ["a", "How?", "f(x)"]]
+    )
+    first, *others = read(path)
+    assert {"cyst", "simple cyst"} <= first.labels.keys() and [len(row.labels) for row in others] == [1, 1]
     as_csv(path, [["a", "What?", "c#"], ["a", "Who?", "#1 (one)"]])
     assert [list(row.labels) for row in read(path)] == [["c#"], ["#1 (one)"]]
 
@@ -180,3 +187,27 @@ def test_limits_are_named_within_a_cap_on_memory_and_time(tmp_path, contents, me
         [sys.executable, "-c", code, path], preexec_fn=cap, capture_output=True, text=True, env=tool_environment()
     )
     assert message in done.stderr.splitlines()[-1] and str(path) in done.stderr
+
+
+def test_typed_cells_read_as_they_are_shown(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [HEADER, *(["a", "Why?", value] for value in (0.5, time(10, 30), datetime(2020, 3, 1), 3.0))]:
+        book.active.append(row)
+    book.active["C2"].number_format = "0%"
+    book.save(tmp_path / "a")
+    assert [row.main_answer for row in read(tmp_path / "a")] == ["50%", "10:30", "2020-03-01", "3"]
+    columns = {"image": ["a"], "question": ["Why?"], "answer": pyarrow.array([2.3], pyarrow.float32())}
+    pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / "b")
+    assert read(tmp_path / "b")[0].main_answer == "2.3"
+
+
+def test_choices_beside_an_answer_are_not_taken_for_answers(tmp_path):
+    path = write_json(tmp_path / "a", [{"image": "a", "question": "Which?", "answers": ["x", "y"], "answer": "x"}])
+    with pytest.raises(UserError, match="may be the choices"):
+        read(path)
+    assert read(path, columns={"answer": "answer"})[0].labels == {"x": 1}
+
+
+def test_questions_under_their_images_names(tmp_path):
+    path = write_json(tmp_path / "a", {name: [{"question": "Why?", "answer": "so"}] * 2 for name in "ab"})
+    assert [row.image for row in read(path)] == list("aabb")

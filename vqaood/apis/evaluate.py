@@ -62,4 +62,4 @@ def _evaluate(
     results = score([tested], {tested.name: {HEADLINE: answers}})
     if "head" in sizes and metric == "GQAAccuracy" and (reason := why_not_published("gqaood", sizes)):
         results.remarks.append(f"These scores cannot be compared with published ones, since {reason}.")
-    return msgspec.structs.replace(results, splits=splits, ignored_predictions=ignored)
+    return msgspec.structs.replace(results, splits=splits, ignored_predictions=ignored, scored_file=str(path.resolve()))

@@ -7,7 +7,8 @@ from pathlib import Path, PurePosixPath
 
 from vqaood.errors import UserError, examples
 from vqaood.evaluation.predictions import Prediction
-from vqaood.structures.questions import Column, Questions, image_key, image_name, words_of
+from vqaood.structures.questions import Column, Questions, image_key, image_name
+from vqaood.structures.wording import squeezed, words_of
 
 
 def align(predictions: Sequence[Prediction], questions: Questions, path: Path) -> tuple[Column, int]:
@@ -26,20 +27,23 @@ def align(predictions: Sequence[Prediction], questions: Questions, path: Path) -
     images, texts = questions.images.values(), questions.texts.values()
     questions_on = Counter(images)
 
+    def holds(text: str, prompt: str) -> bool:
+        return squeezed(text) in squeezed(prompt)
+
     def agrees(each: Prediction, image: str, text: str) -> bool:
-        same_image = not (each.image and image) or _stem(key(each.image)) == _stem(key(image))
-        return same_image and (not each.text or words(text) in words(each.text))
+        same_image = not (each.image and image) or _is_same_file(key(each.image), key(image))
+        return same_image and (not each.text or words(text) == words(each.text) or holds(text, each.text))
 
     def by_content(image: str, text: str) -> list[Prediction]:
         near = by_image.get(key(image), [])
         if not text or not any(each.text for each in near):  # VizWiz's files name a question by its image.
             return [each for each in near if not each.id and questions_on[image] == 1]
         exact = [each for each in near if words(each.text) == words(text)]
-        return exact or [each for each in near if words(text) in words(each.text)]
+        return exact or [each for each in near if holds(text, each.text)]
 
     answers, used, faults = [], set[Prediction](), defaultdict[str, list[str]](list)
     for name, image, text in zip(ids, images, texts, strict=True):
-        named = by_id.get(name, [])
+        named = by_id.get(name) or by_id.get(f"{name}.0", [])  # As a spreadsheet may write a number.
         found = [each for each in named if agrees(each, image, text)] or by_content(image, text)
         if not found:
             faults["other" if named else "missing"].append(name)
@@ -61,7 +65,10 @@ def align(predictions: Sequence[Prediction], questions: Questions, path: Path) -
     return Column.of(answers), len(set(predictions) - used)
 
 
-@cache
-def _stem(name: str) -> str:
-    """Tools differ in whether an image's name has its folder and its suffix."""
-    return image_key(PurePosixPath(name).stem).lstrip("0")
+def _is_same_file(one: str, other: str) -> bool:
+    """Tools differ in how much of its folder an image's name has, and in whether it has its suffix."""
+    if one == other:
+        return True
+    paths = PurePosixPath(one), PurePosixPath(other)
+    folders = zip(*(reversed(path.parent.parts) for path in paths), strict=False)
+    return len({image_key(path.stem).lstrip("0") for path in paths}) == 1 and all(a == b for a, b in folders)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vqaood.errors import UserError, examples
-from vqaood.io.cells import field_text
+from vqaood.io.cells import MAX_NAME, field_text
 from vqaood.io.rows import KEY_COLUMN, NoColumns, Row, column_name
 from vqaood.io.user_tables import named_row, read_table
 
@@ -13,17 +13,11 @@ from vqaood.io.user_tables import named_row, read_table
 _IDS = ("question_id", "questionid", "qid", KEY_COLUMN, "id", "index")
 _IMAGES = ("image", "image_id", "imageid", "img_id", "img_name")
 _TEXTS = ("question", "sent", "prompt")
-_ANSWERS = (
-    "answer",
-    "prediction",
-    "text",
-    "direct_answer",
-    "filtered_resps",
-    "pred_answer",
-    "pred",
-    "response",
-    "output",
+_ANSWERS = re.compile(
+    r"answer|text|direct_answer|filtered_resps|"
+    r"(\w+_)?(pred|predicted|prediction|response|output|generated|generation|completion|model(?=_ans))(_ans|_answer|_text)?"
 )
+_MAY_BE_UNUSED = ("answer", "text")  # Any other field that is always empty is a model that never answered.
 # What a model that gave no answer is taken to have said. No reference is spelt so.
 NO_ANSWER = "\0no answer"
 _FAILED = "Failed to obtain answer"  # VLMEvalKit's words.
@@ -40,11 +34,12 @@ class Prediction(NamedTuple):
 
 
 def read_predictions(path: Path, answer_field: str | None = None, encoding: str | None = None) -> list[Prediction]:
-    candidates = [column_name(answer_field)] if answer_field else _ANSWERS
+    def is_answer(name: str) -> bool:
+        return name == column_name(answer_field) if answer_field else bool(_ANSWERS.fullmatch(name))
 
     def lacking(names: set[str]) -> list[str]:
-        groups = (candidates, (*_IDS, *_IMAGES))
-        return [group[0] for group in groups if names.isdisjoint(group)]
+        absent = [answer_field or "answer"] * (not any(map(is_answer, names)))
+        return absent + [_IDS[0]] * names.isdisjoint((*_IDS, *_IMAGES))
 
     try:
         rows = read_table(path, lacking, encoding, _with_source)
@@ -63,14 +58,16 @@ def read_predictions(path: Path, answer_field: str | None = None, encoding: str 
         texts = [_text(row, name) for row in rows]
         return [_SPREADSHEET_GUARD.sub("", text) for text in texts] if rows[0].is_csv else texts
 
-    answers = {name: column(name) for name in candidates if name in present}
-    answers = {name: texts for name, texts in answers.items() if any(texts) or name == "prediction"} or answers
+    answers = {name: column(name) for name in sorted(filter(is_answer, present))}
+    answers = {name: texts for name, texts in answers.items() if any(texts) or name not in _MAY_BE_UNUSED} or answers
     chosen, *others = answers.values()
     if any(other != chosen for other in others):
         raise UserError(
             f"{path} has several fields that could be the prediction: {examples(answers, 9)}. One may be the "
             f"reference. Choose, as in --answer-field {list(answers)[1]}."
         )
+    if "prompt" in present and len(set(column("prompt"))) == 1:  # An instruction, which names no question.
+        present.remove("prompt")
     keys = (column(next((name for name in names if name in present), None)) for names in (_IDS, _IMAGES, _TEXTS))
     said = (NO_ANSWER if not answer.strip() or answer.startswith(_FAILED) else answer for answer in chosen)
     return list(map(Prediction, *keys, said))
@@ -88,7 +85,10 @@ def _text(row: Row, name: str) -> str:
     value: Any = row.values.get(name)
     while isinstance(value, list) and len(value) <= 1:
         value = value[0] if value else None
-    if name in _IMAGES and (not isinstance(value, str) or len(value) > 1000):  # The picture itself names nothing.
+    # A picture or a list of messages names nothing, and an object in an answer's place is an error report.
+    if isinstance(value, dict) or (name in (*_IMAGES, *_TEXTS) and not isinstance(value, str)):
+        return ""
+    if name in _IMAGES and len(value) > MAX_NAME:
         return ""
     # Space around an answer is for the scoring rule to judge.
     return value if isinstance(value, str) and value.isascii() else field_text(value, row, name)

@@ -1,7 +1,9 @@
 """What a table's cell holds: text, or a list however a program wrote it."""
 
 import ast
+import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from vqaood.errors import UserError
@@ -40,6 +42,8 @@ def parsed_list(text: str) -> list[Any] | None:
     text = _NUMPY_SCALAR.sub(r"\1", _NUMPY_WRAPPING.sub(r"\1", text.strip()))
     if len(text) > MAX_TEXT or not (text.startswith("[") and text.endswith("]")):
         return None
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, parse_int=str, parse_float=str, parse_constant=lambda name: None)
     # numpy leaves out the commas, and Python would join such strings into one.
     parts: list[str] = []
     for item in _ITEM.findall(text):

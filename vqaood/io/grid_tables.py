@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
@@ -53,8 +54,8 @@ def excel_rows(data: bytes, path: Path, lacking: Lacking) -> list[Row]:
         if others:
             raise UserError(f"{path} has the columns on the sheets {title!r} and {others[0][0]!r}. Keep one in a file.")
         lines = (
-            (f"{path}, row {number}", [*map(as_cell, cells), *[None] * (len(header) - len(cells))])
-            for number, cells in enumerate(sheets[title].values, 1)
+            (f"{path}, row {number}", [*map(_as_shown, cells), *[None] * (len(header) - len(cells))])
+            for number, cells in enumerate(sheets[title].rows, 1)
         )
         # In a sheet, a note beside the table has moved no other cell.
         return list(_under(header, ((place, cells[: len(header)]) for place, cells in lines)))
@@ -62,6 +63,12 @@ def excel_rows(data: bytes, path: Path, lacking: Lacking) -> list[Row]:
         raise
     except Exception as error:  # Damaged input surfaces as almost any type.
         raise UserError(f"{path} cannot be read as an Excel workbook: {first_line(error)}") from error
+
+
+def _as_shown(cell: Any) -> Any:
+    if isinstance(cell.value, int | float) and (percent := re.fullmatch(r"0\.?(0*)%", cell.number_format or "")):
+        return f"{cell.value:.{len(percent[1])}%}"
+    return as_cell(cell.value)
 
 
 def _reader(text: str, separator: str, **options: Any) -> Any:

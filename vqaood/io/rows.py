@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import datetime, time
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,7 +28,7 @@ class Row(NamedTuple):
 
 @lru_cache(4096)
 def column_name(text: str) -> str:
-    return re.sub(r"[\s_-]+", "_", text.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", text.strip().lstrip("\ufeff").casefold())
 
 
 def as_cell(value: Any) -> Any:
@@ -40,6 +41,8 @@ def as_cell(value: Any) -> Any:
         return None
     if type(value) is int or (isinstance(value, float) and value.is_integer()):
         return WholeNumber(int(value))
+    if isinstance(value, datetime | time) and not value.second:
+        return re.sub(r" 00:00$", "", str(value).removesuffix(":00"))
     return value if value is None or isinstance(value, str | bytes) else str(value)
 
 

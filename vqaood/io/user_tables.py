@@ -22,6 +22,7 @@ from vqaood.io.rows import (
     too_many_rows,
 )
 
+_FIELDS = ("image", "image_id", "question", "question_id", "questionid", "answer", "id")
 _JSON_START = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}])')
 
 
@@ -72,7 +73,9 @@ def _parquet_records(data: bytes, path: Path) -> Iterator[Any]:
             raise too_many_rows(path)
         for batch in file.iter_batches(256):
             check_expansion(path, size := size + batch.nbytes)
-            yield from map(as_cell, batch.to_pylist())
+            # As a Python number, float32's 2.3 would be 2.299999952316284.
+            fields = [each.with_type(arrow.string()) if each.type == arrow.float32() else each for each in batch.schema]
+            yield from map(as_cell, batch.cast(arrow.schema(fields)).to_pylist())
     except (arrow.ArrowException, OSError, ValueError) as error:
         raise UserError(f"{path} cannot be read as Parquet: {first_line(error)}") from error
 
@@ -94,13 +97,21 @@ def _json_records(text: str, path: Path) -> list[Any]:
 
 
 def _records(top: Any) -> list[Any]:
-    """A list of records, which may be the one such list in an object such as {"data": [...]}; or records by id."""
+    """From a list of records, or from an object that holds them in one of the usual ways."""
     if not isinstance(top, dict):
         return top if isinstance(top, list) else [top]
+    has_fields = any(column_name(name) in _FIELDS for name in top)
     if top and all(isinstance(value, dict) for value in top.values()):
+        if has_fields:  # By column, as pandas writes a table.
+            return [{name: column.get(row) for name, column in top.items()} for row in next(iter(top.values()))]
         return [{KEY_COLUMN: name} | record for name, record in top.items()]
-    lists = [
-        value for value in top.values() if isinstance(value, list) and all(isinstance(item, dict) for item in value)
-    ]
-    is_a_record = any(column_name(name) in ("image", "image_id", "question", "question_id") for name in top)
-    return lists[0] if len(lists) == 1 and not is_a_record else [top]
+    lists = {
+        name: value for name, value in top.items() if isinstance(value, list) and value and isinstance(value[0], dict)
+    }
+    if has_fields:
+        return [top]
+    if len(lists) > 1 and not any("image" in name.casefold() for records in lists.values() for name in records[0]):
+        return [{"image": name, "questions": records} for name, records in lists.items()]
+    if not lists and all(isinstance(value, str | None) for value in top.values()):
+        return [{KEY_COLUMN: name, "answer": answer} for name, answer in top.items()]
+    return next(iter(lists.values())) if len(lists) == 1 else [top]

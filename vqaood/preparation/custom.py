@@ -38,7 +38,7 @@ def custom(
     for path, questions in ((train, training), (test, testing)):
         check_disjoint({str(path): questions})
     remarks += _complete(training, testing)
-    content = content_keys(training + testing, identify(sorted({question.image for question in training + testing})))
+    content = content_keys([training, testing], identify(sorted({question.image for question in training + testing})))
 
     if test == "changing-priors":
         training, testing = changing_priors(training, content, seed)

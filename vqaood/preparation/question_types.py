@@ -1,6 +1,5 @@
 """Question types for data that has none, from the words that say what is being asked."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -10,12 +9,17 @@ import regex
 from vqaood.structures.answers import caseless
 from vqaood.structures.questions import Question
 from vqaood.structures.scripts import UNSPACED
+from vqaood.structures.wording import without_prompts
 
 # A word, with its vowel marks; or one letter of a script that puts no spaces between words.
 _UNIT = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[[\w\p{{M}}]--[{UNSPACED}]]+", regex.VERSION1)
-# These languages mostly put the asking word last.
-_ASKS_LAST = regex.compile(rf"[{UNSPACED}\p{{Hangul}}]")
-_COMMON_PAIR, _LEAST_SHARE, _LEAST_PROMPT = 100, 0.001, 5
+# These languages put the asking word anywhere. Without one, the closing particle marks a yes-or-no question.
+_ASKS_ANYWHERE = regex.compile(rf"[{UNSPACED}\p{{Hangul}}]")
+_ASKING_WORD = regex.compile(
+    "为什么|為什麼|什么|什麼|多少|是否|是不是|有没有|怎|哪|几|幾|谁|誰|何|どこ|だれ|いつ|どれ|どの|どちら|どんな|いくつ|なぜ|"
+    "무엇|무슨|뭐|몇|어디|누구|누가|어떤|어느|왜|อะไร|กี่|ที่ไหน|ใคร|ทำไม"
+)
+_COMMON_PAIR, _LEAST_SHARE = 100, 0.001
 _RARE = "(other)"
 
 
@@ -27,13 +31,16 @@ def derive_question_types(questions: Sequence[Question], training: Sequence[Ques
     untyped = [question for question in questions if not question.question_type]
     if not untyped:
         return 0
-    before, after = _shared_prompt({question.text for question in training})
+    bare = without_prompts([question.text for question in part] for part in (training, untyped))
 
     @cache
     def cue(text: str) -> tuple[str, ...]:
-        text = text.removeprefix(before).removesuffix(after)
-        units = _UNIT.findall(caseless(text))
-        return tuple(units[:-3:-1] if _ASKS_LAST.search(text) else units[:2])
+        text = caseless(bare(text))
+        if not _ASKS_ANYWHERE.search(text):
+            return tuple(_UNIT.findall(text)[:2])
+        if asking := _ASKING_WORD.search(text):
+            return (asking[0], *_UNIT.findall(text[asking.end() :])[:1])
+        return ("".join(_UNIT.findall(text)[-1:]),)
 
     pairs = Counter(cue(question.text) for question in training)
     singles = Counter(cue(question.text)[:1] for question in training)
@@ -41,14 +48,5 @@ def derive_question_types(questions: Sequence[Question], training: Sequence[Ques
     for question in untyped:
         words = cue(question.text)
         words = words if pairs[words] >= max(_COMMON_PAIR, least) else words[:1]
-        in_order = words[::-1] if _ASKS_LAST.search(question.text) else words
-        question.question_type = " ".join(in_order) if singles[words[:1]] >= least else _RARE
+        question.question_type = " ".join(words) if singles[words[:1]] >= least else _RARE
     return len(untyped)
-
-
-def _shared_prompt(texts: set[str]) -> tuple[str, str]:
-    """Whole sentences that stand before, and after, every question."""
-    start, end = (os.path.commonprefix([text[::step] for text in texts])[::step] for step in (1, -1))
-    before = regex.match(r"(?s).*[.:\n。：]\s*", start) if len(texts) > 1 else None
-    after = regex.search(r"(?s)(?<=[?？\n]).*", end) if len(texts) > 1 else None
-    return before[0] if before else "", after[0] if after and len(after[0]) >= _LEAST_PROMPT else ""

@@ -2,25 +2,28 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
 from vqaood.datasets.prepared import Protocol
 from vqaood.datasets.store import FeatureStore
-from vqaood.structures.questions import Question, Questions, image_key, words_of
+from vqaood.structures.questions import Question, Questions, image_key
+from vqaood.structures.wording import without_prompts, words_of
 
 Content = Callable[[Question], str]
 # The published benchmarks repeat a few questions across their splits. More than this is not their doing.
 _PUBLISHED_SHARE = 0.01
 
 
-def content_keys(questions: Sequence[Question], digests: Mapping[str, object]) -> Content:
+def content_keys(files: Sequence[Sequence[Question]], digests: Mapping[str, object]) -> Content:
     """A key that such questions share. They must not be on both sides of a cut.
 
     It is the name and text of one of them, so that a random cut does not depend on the extractor.
     """
-    words, keys = cache(words_of), dict[tuple[object, str], str]()
-    for question in questions:
+    bare = without_prompts([question.text for question in questions] for questions in files)
+    words, keys = cache(lambda text: words_of(bare(text))), dict[tuple[object, str], str]()
+    for question in chain(*files):
         own = f"{image_key(question.image)}\n{' '.join(question.text.casefold().split())}"
         content = digests[question.image], words(question.text)
         keys[content] = min(own, keys.get(content, own))

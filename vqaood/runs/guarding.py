@@ -19,12 +19,13 @@ def earlier_results(path: Path) -> Results | None:
         raise UserError(f"{path} exists and is not a vqaood results file. Choose another --out.") from error
 
 
-def check_out(path: Path, weights: str | None = None) -> None:
-    """For test.py, with its weights' fingerprint, and for evaluate.py. Each may only replace its own earlier output."""
+def check_out(path: Path, weights: str | None = None, scored: Path | None = None) -> None:
+    """test.py gives its weights' fingerprint, and evaluate.py its file. Each may only replace its own output."""
     if path.name == RESULTS_NAME and any(path.with_name(name).exists() for name in _RUN_FILES):
         raise UserError(f"{path} is the place of a training run's own results. Choose another --out.")
     if (earlier := earlier_results(path)) is not None:
-        if earlier.reference or (earlier.checkpoint and earlier.checkpoint.fingerprint) != weights:
+        is_other_file = earlier.scored_file not in (None, scored and str(scored.resolve()))
+        if is_other_file or earlier.reference or (earlier.checkpoint and earlier.checkpoint.fingerprint) != weights:
             raise UserError(f"{path} holds the results of another run. Choose another --out.")
     elif weights is not None:
         stem = "predictions" if path.name == RESULTS_NAME else f"{path.stem}_predictions"

@@ -64,6 +64,7 @@ class Results(msgspec.Struct, dict=True):
     # What gave the answers: a checkpoint, a reference rule, or with neither, someone's file.
     checkpoint: TestedWeights | None = None
     reference: str | None = None
+    scored_file: str | None = None
     seed: int | None = None
     selection: Selection | None = None
     trained_on: dict[str, Any] = {}

@@ -3,13 +3,15 @@
 import hashlib
 import posixpath
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 import msgspec
 import numpy as np
+
+from vqaood.structures.wording import without_prompts, words_of
 
 _COCO_NAME = re.compile(r"COCO_[a-z]+\d{4}_0*(\d+)(?:\.jpg)?")
 
@@ -22,11 +24,6 @@ def image_key(image_id: str) -> str:
 
 def image_name(text: str) -> str:
     return posixpath.normpath(text.replace("\\", "/"))
-
-
-def words_of(text: str) -> str:
-    """What is left of a question without its case, its spacing and its closing punctuation."""
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split()).strip("?!.,;:。¿¡؟।")
 
 
 def stable_hashes(texts: Iterable[str]) -> np.ndarray:
@@ -144,7 +141,13 @@ class Questions:
 
     def contents(self, images: np.ndarray) -> np.ndarray:
         """A hash of what each row asks, and of `images`, which has a hash a row."""
-        return images * np.uint64(7) + stable_hashes(map(words_of, self.texts.names))[self.texts.codes] * np.uint64(5)
+        return images * np.uint64(7) + self._asked * np.uint64(5)
+
+    @cached_property
+    def _asked(self) -> np.ndarray:
+        splits = (self.texts.codes[self.splits.codes == code].tolist() for code in range(len(self.splits.names)))
+        bare = without_prompts([self.texts.names[code] for code in codes] for codes in splits)
+        return stable_hashes(map(words_of, map(bare, self.texts.names)))[self.texts.codes]
 
     def image_names(self) -> np.ndarray:
         """A hash a row."""

@@ -32,9 +32,9 @@ def _records_in(value: Any) -> list[dict[str, Any]]:
 
 def _turns(values: dict[str, Any]) -> list[dict[str, Any]]:
     pairs: list[dict[str, Any]] = []
-    for turn in _records_in(values.get("conversations")):
-        text = turn.get("value")
-        if turn.get("from") in _ASKERS:
+    for turn in _records_in(values.get("conversations") or values.get("messages")):
+        text = turn.get("value", turn.get("content"))
+        if turn.get("from", turn.get("role")) in _ASKERS:
             pairs.append({"question": text.replace("<image>", "") if isinstance(text, str) else text})
         elif pairs:
             pairs[-1].setdefault("answer", text)

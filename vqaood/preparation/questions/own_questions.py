@@ -3,9 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from vqaood.errors import UserError
 from vqaood.io.cells import BadRow, field_id, field_text, parsed_list
 from vqaood.io.rows import Row
 from vqaood.preparation.questions.aokvqa_json import DIFFICULT, aokvqa_labels
@@ -20,7 +23,8 @@ LEAST_PANEL = 4
 MAX_REFERENCES = 100
 # More bad rows than this point to a misread file.
 _MOST_BAD_ROWS, _MOST_BAD_SHARE, _BAD_ROWS_NAMED = 3, 0.05, 10
-_ALTERNATIVES = re.compile(r"[^\W\d]\)?#\(?[^\W\d]")
+_ALTERNATIVES = re.compile(r"[^\W\d]{2}\)?#\(?[^\W\d]{2}")
+_OPTIONAL = re.compile(r"(?<![^\s#])\((.*?)\)")
 
 
 def read_own(
@@ -38,6 +42,9 @@ def read_own(
         del usual[({"answer", "answers"} - named).pop()]
     answers = [field for field in ("answer", "answers") if field in usual]
     rows, own = read_fields(path, usual, reading, [["image"], ["question"], answers])
+
+    if len(answers) == 2:
+        _refuse_choices(rows, own, path)
 
     questions, faults, difficult = [], list[BadRow](), 0
     for number, row in enumerate(rows, 1):
@@ -65,6 +72,16 @@ def read_own(
             f"Unusable rows left out of {path}: {len(faults):,}",
             *(f"  {each}" for each in faults[:_BAD_ROWS_NAMED]),
         ]
+    if own["id"] == "id" and len({question.id for question in questions}) < len(questions):
+        remarks.append(f"The column id of {path} repeats, so it does not name questions. They are numbered instead")
+        for number, question in enumerate(questions, 1):
+            question.id = f"{name}-{number}"
+    panels = [question for question in questions if question.annotators >= LEAST_PANEL]
+    if panels and all(len(question.labels) == question.annotators for question in panels):
+        remarks.append(
+            f"No list of {LEAST_PANEL} or more answers in {path} repeats one. They count as annotators' votes, so none "
+            f"earns full marks. If they are alternatives, list at most {LEAST_PANEL - 1}"
+        )
     if difficult:
         remarks.append(
             f"As in A-OKVQA's own scorer, questions marked {DIFFICULT} are left out of the test: {difficult:,}"
@@ -74,6 +91,18 @@ def read_own(
             f"As in VQA-Med, '#' separates accepted answers and brackets are optional, in {split:,} rows of {path}"
         )
     return questions
+
+
+def _refuse_choices(rows: Sequence[Row], own: Mapping[str, str], path: Path) -> None:
+    """Annotators agree now and then. A list that never does, beside one answer, may be the choices."""
+    both = (row for row in rows if row.values.get(own["answer"]) and row.values.get(own["answers"]))
+    with suppress(BadRow):
+        lists = [_listed(row.values[own["answers"]], row) for row in islice(both, 1000)]
+        if any(len(each) > 1 for each in lists) and all(len(set(each)) == len(each) for each in lists):
+            raise UserError(
+                f"{path} has both answer and answers, which may be the choices. Say which is right: --columns "
+                "answer=answer, or --columns answers=answers."
+            )
 
 
 def _question(row: Row, own: Mapping[str, str], default_id: str, images: ImageCells) -> Question:
@@ -131,15 +160,14 @@ def _listed(value: Any, row: Row) -> list[str]:
 
 
 def _accept_alternatives(questions: Sequence[Question]) -> int:
-    """Only in a file that has a '#' between two letters. The answer as it was written stays accepted too."""
+    """Only in a file that has a '#' between two words. The answer as it was written stays accepted too."""
     singles = [question for question in questions if question.annotators == 1 and len(question.labels) == 1]
     if not any(_ALTERNATIVES.search(str(question.main_answer)) for question in singles):
         return 0
     for question in singles:
-        parts = str(question.main_answer).split("#")[: MAX_REFERENCES // 4]
-        forms = (
-            " ".join(re.sub(pattern, " ", part).split()) for part in parts for pattern in ("$^", r"\(.*?\)", "[()]")
-        )
+        text = str(question.main_answer)
+        parts = text.split("#")[: MAX_REFERENCES // 4] if _ALTERNATIVES.search(text) else [text]
+        forms = (" ".join(_OPTIONAL.sub(kept, part).split()) for part in parts for kept in (r"\g<0>", "", r"\1"))
         question.labels = dict.fromkeys([*filter(None, forms), *question.labels], 1)
         question.main_answer = next(iter(question.labels))
     return sum(len(question.labels) > 1 for question in singles)
