@@ -27,6 +27,7 @@ from vqaood.apis import test as testing
 from vqaood.apis.evaluate import evaluate_prepared
 from vqaood.apis.predict import predict
 from vqaood.apis.prepare import prepare_custom
+from vqaood.apis.submit import submit
 from vqaood.apis.train import train
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.store import FeatureStore
@@ -36,6 +37,8 @@ from vqaood.preparation import benchmarks
 from vqaood.preparation.features.importing import import_features
 from vqaood.preparation.folder import write_prepared
 from vqaood.runs.guarding import check_out
+from vqaood.runs.identity import RunIdentity
+from vqaood.runs.results import Results
 
 PROMPT = "Look at the picture with care and give one short answer to the question that comes right after this. "
 SMALL = {"model.backbone.width": 16, "train_dataloader.batch_size": 16, "train_cfg.max_epochs": 25}
@@ -212,3 +215,31 @@ def test_a_full_disk_leaves_the_earlier_store_whole(tmp_path):
 def test_an_option_that_does_not_apply_is_refused():
     given = ["custom", "--train", "a", "--test", "b", "--features", "c", "--grid", 3, "--out", "d"]
     assert "--grid does not apply" in run_tool("prepare_data.py", *given, fails=True).stderr
+
+
+@pytest.mark.parametrize("prompt", ["", PROMPT])
+def test_a_checkpoint_knows_its_questions_with_or_without_their_prompt(run, tmp_path, prompt):
+    rows = [f"{n},Other {n}?,left" for n in range(50, 60)] + [f"{n},{prompt}left,left" for n in range(5)]
+    files = (
+        table(tmp_path / "a.csv", range(50, 60), write=str.upper),
+        write_lines(tmp_path / "b.csv", ["image,question,answer", *rows]),
+    )
+    prepare_custom(*files, tmp_path / "data", features=run / "features.h5")
+    with pytest.raises(UserError, match="trained or selected on"):
+        retest(run, tmp_path / "data", tmp_path)
+
+
+def test_a_submission_of_test_dev_alone_says_so(run, tmp_path, capsys):
+    asked = write_json(tmp_path / "test-dev2015.json", [{"question_id": 1, "image_id": 1, "question": "left"}])
+    submit(config(run / "data", tmp_path), run / "best.pth", [asked], tmp_path / "out.json")
+    assert "all 447,793 questions" in capsys.readouterr().err
+
+
+def test_starting_weights_are_known_by_content(run, tmp_path):
+    tuned = config(run / "data", tmp_path, load_from=str(run / "best.pth"), train_cfg__max_epochs=1)
+    train(tuned)
+    results = Results.load(tmp_path / "results.json")
+    finished, dataset = RunIdentity.of_results(results, tmp_path), VQADataset(run / "data")
+    for folder, obstacles in ((run, 0), (tmp_path, 1)):
+        planned = RunIdentity.planned(results.config | {"load_from": str(folder / "best.pth")}, dataset)
+        assert len(planned.obstacles_to_skipping(finished)) == obstacles

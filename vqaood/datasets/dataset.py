@@ -65,7 +65,7 @@ class VQADataset:
 
     @cached_property
     def contents(self) -> np.ndarray:
-        """A hash a question, of its image's content and its words."""
+        """Hashes [forms, questions] of each one's words and its image's content."""
         return self.questions.contents(self.store.digests[self.image_rows])
 
     def identity(self) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def content_keys(files: Sequence[Sequence[Question]], digests: Mapping[str, obje
 
 def repeats_of_tests(questions: Questions, store: FeatureStore, protocol: Protocol) -> tuple[np.ndarray, bool]:
     """A mask of the training questions that a reported one repeats, and whether they are more than published."""
-    contents = questions.contents(store.digests[store.rows_of(questions.images)])
+    contents = questions.contents(store.digests[store.rows_of(questions.images)])[0]
     training, tested = questions.in_splits(protocol.train), contents[questions.in_splits(protocol.reported)]
     repeats = training & np.isin(contents, tested)
     return repeats, bool(np.isin(tested, contents[repeats]).mean() > _PUBLISHED_SHARE)

@@ -12,7 +12,7 @@ def seen_questions(dataset: VQADataset) -> np.ndarray:
 
     A published test repeats a few of its training questions. It must stay whole, so those are not remembered.
     """
-    protocol, hashes = dataset.protocol, np.stack([dataset.contents, _by_name(dataset)])
+    protocol, hashes = dataset.protocol, np.vstack([dataset.contents, _by_name(dataset)])
     used, reported = (
         hashes[:, dataset.rows(splits)] for splits in ([*protocol.train, *protocol.select], protocol.reported)
     )
@@ -22,7 +22,7 @@ def seen_questions(dataset: VQADataset) -> np.ndarray:
 def repeated_in_training(dataset: VQADataset) -> int:
     protocol = dataset.protocol
     return int(
-        np.isin(*(dataset.contents[dataset.rows(splits)] for splits in (protocol.reported, protocol.train))).sum()
+        np.isin(*(dataset.contents[0, dataset.rows(splits)] for splits in (protocol.reported, protocol.train))).sum()
     )
 
 
@@ -31,7 +31,7 @@ def check_unseen(checkpoint: Checkpoint, dataset: VQADataset) -> None:
     hashes = [dataset.contents, dataset.questions.fingerprints(checkpoint.data.get("benchmark") != "custom")]
     if not (checkpoint.feature_profile.get("knows_pixels") and dataset.store.knows_pixels):
         hashes.append(_by_name(dataset))
-    reported = np.stack(hashes)[:, dataset.rows(dataset.protocol.reported)].view(np.int64)
+    reported = np.vstack(hashes)[:, dataset.rows(dataset.protocol.reported)].view(np.int64)
     if seen := int(np.isin(reported, checkpoint.seen.numpy()).any(0).sum()):
         raise UserError(
             f"The checkpoint was trained or selected on {seen:,} of the {reported.shape[1]:,} questions that protocol "

@@ -140,14 +140,19 @@ class Questions:
         return [int(name) if numeric else name for name, numeric in pairs]
 
     def contents(self, images: np.ndarray) -> np.ndarray:
-        """A hash of what each row asks, and of `images`, which has a hash a row."""
+        """Hashes [forms, rows] of what each row asks of `images`, which has a hash a row.
+
+        The first form lacks any shared prompt. What is shared depends on the other rows, so the last keeps it.
+        """
         return images * np.uint64(7) + self._asked * np.uint64(5)
 
     @cached_property
     def _asked(self) -> np.ndarray:
+        whole = self.texts.names
         splits = (self.texts.codes[self.splits.codes == code].tolist() for code in range(len(self.splits.names)))
-        bare = without_prompts([self.texts.names[code] for code in codes] for codes in splits)
-        return stable_hashes(map(words_of, map(bare, self.texts.names)))[self.texts.codes]
+        bare = list(map(without_prompts([whole[code] for code in codes] for codes in splits), whole))
+        forms = [bare] if bare == whole else [bare, whole]
+        return np.stack([stable_hashes(map(words_of, texts)) for texts in forms])[:, self.texts.codes]
 
     def image_names(self) -> np.ndarray:
         """A hash a row."""
