@@ -211,3 +211,10 @@ def test_choices_beside_an_answer_are_not_taken_for_answers(tmp_path):
 def test_questions_under_their_images_names(tmp_path):
     path = write_json(tmp_path / "a", {name: [{"question": "Why?", "answer": "so"}] * 2 for name in "ab"})
     assert [row.image for row in read(path)] == list("aabb")
+
+
+def test_aokvqa_as_own_data_follows_its_own_scorer(tmp_path):
+    record = {"image": 1, "question": "Why?", "direct_answers": ["a"] * 2 + ["b"] * 8}
+    path = write_json(tmp_path / "a", [record | {"difficult_direct_answer": hard} for hard in (False, True)])
+    training, testing = (read(path, columns={"answers": "direct_answers"}, is_test=each) for each in (False, True))
+    assert len(training) == 2 and [row.labels for row in testing] == [{"a": 2 / 3, "b": 1}]

@@ -12,7 +12,8 @@ from vqaood.preparation.question_types import derive_question_types
 from vqaood.preparation.questions.benchmark_files import check_disjoint
 from vqaood.preparation.questions.columns import Reading
 from vqaood.preparation.questions.image_cells import ImageCells
-from vqaood.preparation.questions.own_questions import LEAST_PANEL, read_own
+from vqaood.preparation.questions.own_answers import LEAST_PANEL
+from vqaood.preparation.questions.own_questions import read_own
 from vqaood.preparation.repeats import Content, content_keys
 from vqaood.preparation.shifts import changing_priors, head_and_tail, prior_shift
 from vqaood.structures.answers import lenient
