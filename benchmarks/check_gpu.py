@@ -14,7 +14,7 @@ import psutil
 import torch
 
 from benchmarks.cases import HEADLINE_CASES
-from benchmarks.harness import benchmark, table
+from benchmarks.harness import benchmark, kill_with_children, table
 from vqaood.errors import UserError, errors_reported
 from vqaood.hardware.devices import choose_device
 from vqaood.io.writing import write_json
@@ -30,8 +30,7 @@ def run_tests(seconds: float) -> dict[str, Any]:
         try:
             log, outcome = tests.communicate(timeout=seconds)[0], "failed" if tests.returncode else "passed"
         except subprocess.TimeoutExpired:
-            for process in [*psutil.Process(tests.pid).children(recursive=True), tests]:
-                process.kill()
+            kill_with_children(tests.pid)
             log, outcome = tests.communicate()[0], "out of time"
     return {"outcome": outcome, "log": log.replace(str(Path.home()), "~")[-_LOG_TAIL:]}
 

@@ -77,14 +77,19 @@ def table(results: dict[str, Any]) -> str:
     return f"{results['device']}: {results['matrix_gflop_per_second']:,.0f} GFLOP/s in {precision}\n{text_table(rows)}"
 
 
+def kill_with_children(pid: int) -> None:
+    parent = psutil.Process(pid)
+    for process in [*parent.children(recursive=True), parent]:
+        process.kill()
+
+
 def _apart(deadline: float | None, function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        worker = psutil.Process(pool.submit(os.getpid).result())
+        worker = pool.submit(os.getpid).result()
         try:
             return pool.submit(function, *arguments).result(deadline and max(0, deadline - time.monotonic()))
         except TimeoutError:
-            for process in [*worker.children(recursive=True), worker]:
-                process.kill()
+            kill_with_children(worker)
             raise TimeoutError("out of time") from None
 
 

@@ -1,6 +1,5 @@
 """Score a prediction file, with no model."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
@@ -57,7 +56,7 @@ def _evaluate(
         raise UserError("--rule chooses between the official VQA scorers, and these questions are not scored by them.")
     tested = TestSet("test", questions, {"type": metric} | ({"rule": rule} if rule else {}))
     answers, ignored = align(read_predictions(path, **reading), questions, path)
-    sizes = Counter(questions.splits.values())
+    sizes = questions.splits.counts()
     splits = {name: {"size": size, "checksum": checksums[name]} for name, size in sizes.items()}
     results = score([tested], {tested.name: {HEADLINE: answers}})
     if "head" in sizes and metric == "GQAAccuracy" and (reason := why_not_published("gqaood", sizes)):

@@ -130,7 +130,7 @@ class PredictionLoop(BaseLoop):
         runner.model.eval()
         self.predictions = self._by_test_set(self._predict())
         runner.model.train(was_training)
-        results = score(self.test_sets, self.predictions)
+        results = score(self.test_sets, self.predictions, with_remarks=mode == "test")
         runner.call_hook(f"after_{mode}_epoch", metrics=results.metrics)
         runner.call_hook(f"after_{mode}")
         runner.executor.refresh_weights()

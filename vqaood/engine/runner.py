@@ -48,7 +48,7 @@ class VQARunner(Runner):
         self.validations: dict[int, dict[str, float]] = {}  # By iteration.
         self.results: Results | None = None  # Of the latest test.
         self._training: Training | None = None
-        self._only_testing = False
+        self._resting: list[Hook] = []  # Those that have no part in what is running.
         super().__init__(
             model,
             config["work_dir"],
@@ -164,7 +164,7 @@ class VQARunner(Runner):
                 getattr(hook, fn_name)(self, **kwargs)
 
     def _hooks_at_work(self) -> list[Hook]:
-        return [hook for hook in self.hooks if takes_part_in_tests(hook)] if self._only_testing else self.hooks
+        return [hook for hook in self.hooks if hook not in self._resting]
 
     def _use(self, parts: Testing, remarks: list[str]) -> None:
         self.executor = executor = parts.executor
@@ -177,7 +177,7 @@ class VQARunner(Runner):
 
     @contextmanager
     def _running(self, only_testing: bool = False) -> Iterator[None]:
-        self._only_testing = only_testing
+        self._resting = [hook for hook in self.hooks if only_testing and not takes_part_in_tests(hook)]
         with memory_advice():
             self.call_hook("before_run")
             try:

@@ -23,7 +23,7 @@ from vqaood.errors import UserError, suggestion
 from vqaood.hardware.memory import keep_freed_memory
 from vqaood.models.vqa_model import VQAModel, build_model
 from vqaood.registry import TOKENIZERS
-from vqaood.runs.checkpoint import BEST, LAST, Checkpoint
+from vqaood.runs.checkpoint import BEST, LAST, Checkpoint, is_lxmert
 from vqaood.runs.config import Config, listed
 from vqaood.runs.fine_tuning import start_from
 from vqaood.runs.identity import RunIdentity
@@ -124,9 +124,7 @@ class Training:
             TestLoader(source, splits, world.ranks, **config["test_dataloader"])
             for splits in (protocol.select, protocol.reported)
         )
-        tested = reported_sets(
-            dataset, config["evaluator"], config["test_evaluator"], self.start.get("kind") == "LXMERT"
-        )
+        tested = reported_sets(dataset, config["evaluator"], config["test_evaluator"], is_lxmert(self.start))
         self.final_test = Testing(config, dataset, self.executor, loader, tested, self.work_dir / BEST, [])
         sizes = ", ".join(f"{name} {split['size']:,}" for name, split in dataset.identity()["splits"].items())
         self.remarks[:0] = [

@@ -31,7 +31,7 @@ def sole_writer(lock: Path, refusal: str) -> Iterator[None]:
     """The operating system lets go of the lock if the process dies."""
     lock.parent.mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(lock, is_singleton=False).acquire(timeout=0)
+        held = FileLock(lock).acquire(timeout=0)
     except Timeout as error:
         raise UserError(refusal) from error
     with held:

@@ -1,6 +1,5 @@
 """Writing a prepared folder, and saying what it holds."""
 
-from collections import Counter
 from pathlib import Path
 
 from vqaood.datasets.prepared import PreparedData, store_paths
@@ -35,8 +34,8 @@ def write_prepared(
         remarks.append(
             f"Training questions that the test repeats, kept so that the splits stay whole: {repeats.sum():,}"
         )
-    description, splits = prepared.description, prepared.questions.splits
-    if reason := why_not_published(benchmark.name, Counter(splits.values())):
+    description = prepared.description
+    if reason := why_not_published(benchmark.name, prepared.questions.splits.counts()):
         remarks.append(f"Scores here cannot be compared with published ones, since {reason}.")
     description.image_folder = str(images.resolve()) if images else None
     description.store_checksum = store.checksum if store.source["kind"] == "extracted" else None

@@ -17,6 +17,11 @@ CHECKPOINT_FORMAT = FileFormat("checkpoint", 2)
 LAST, BEST = "last.pth", "best.pth"
 
 
+def is_lxmert(start: dict[str, Any]) -> bool:
+    """Whether a run's starting weights go back to LXMERT's pre-training."""
+    return start.get("kind") == "LXMERT"
+
+
 @dataclass
 class Checkpoint:
     """All that prediction needs, and in `last.pth` all that resuming does."""
@@ -37,7 +42,7 @@ class Checkpoint:
 
     @property
     def starts_from_lxmert(self) -> bool:
-        return self.start.get("kind") == "LXMERT"
+        return is_lxmert(self.start)
 
     def fingerprint(self) -> str:
         """Tells these weights from any other run's, without reading them all."""

@@ -4,7 +4,7 @@ import glob
 from pathlib import Path
 
 from vqaood.errors import UserError
-from vqaood.runs.results import RESULTS_NAME, Results
+from vqaood.runs.results import RESULTS_NAME, Results, predictions_stem
 
 _RUN_FILES = ("last.pth", "best.pth")
 
@@ -28,6 +28,6 @@ def check_out(path: Path, weights: str | None = None, scored: Path | None = None
         if is_other_file or earlier.reference or (earlier.checkpoint and earlier.checkpoint.fingerprint) != weights:
             raise UserError(f"{path} holds the results of another run. Choose another --out.")
     elif weights is not None:
-        stem = "predictions" if path.name == RESULTS_NAME else f"{path.stem}_predictions"
+        stem = predictions_stem(path)
         if found := next(path.parent.glob(f"{glob.escape(stem)}*.json"), None):
             raise UserError(f"The predictions could take the place of {found}. Choose another --out.")

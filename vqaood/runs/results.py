@@ -153,3 +153,8 @@ class Results(msgspec.Struct, dict=True):
 
 def versions(*packages: str) -> dict[str, str]:
     return {"vqaood": __version__, "python": platform.python_version()} | {name: version(name) for name in packages}
+
+
+def predictions_stem(out: Path) -> str:
+    """Predictions are named after their results file, unless that has the usual name."""
+    return "predictions" if out.name == RESULTS_NAME else f"{out.stem}_predictions"

@@ -13,7 +13,7 @@ from vqaood.evaluation.metrics import Accuracy, Scores, build_accuracy
 from vqaood.evaluation.spelling import spelling_remarks
 from vqaood.io.writing import write_json
 from vqaood.registry import Settings
-from vqaood.runs.results import GAP, RESULTS_NAME, Results, Score, versions
+from vqaood.runs.results import GAP, Results, Score, predictions_stem, versions
 from vqaood.structures import HEADLINE, RuleName
 from vqaood.structures.questions import Column, Questions
 
@@ -69,7 +69,7 @@ def reported_sets(
     ]
 
 
-def score(test_sets: Sequence[TestSet], predictions: Predictions) -> Results:
+def score(test_sets: Sequence[TestSet], predictions: Predictions, with_remarks: bool = True) -> Results:
     scores: list[Score] = []
     for rule in predictions[test_sets[0].name]:
         scores += _with_gaps([found for each in test_sets for found in each.scores(rule, predictions[each.name][rule])])
@@ -80,6 +80,7 @@ def score(test_sets: Sequence[TestSet], predictions: Predictions) -> Results:
     remarks = [
         f"{each.name}: {remark}" if len(test_sets) > 1 else remark
         for each in test_sets
+        if with_remarks
         for remark in each.remarks(predictions[each.name][HEADLINE])
     ]
     return Results(scores, {}, " and ".join(rules), remarks=remarks, versions=versions("numpy"))
@@ -102,7 +103,7 @@ def on_dataset(results: Results, dataset: VQADataset) -> Results:
 
 
 def save_with_predictions(results: Results, test_sets: Sequence[TestSet], predictions: Predictions, out: Path) -> None:
-    """The predictions go beside the results, and are named after them unless they have the usual name."""
+    """The predictions go beside the results."""
     for each in test_sets:
         records = each.accuracy.official_records(predictions[each.name][HEADLINE])
         write_json(out.with_name(results.predictions[each.name]), records)
@@ -110,5 +111,5 @@ def save_with_predictions(results: Results, test_sets: Sequence[TestSet], predic
 
 
 def prediction_names(test_sets: Sequence[TestSet], out: Path) -> dict[str, str]:
-    stem = "predictions" if out.name == RESULTS_NAME else f"{out.stem}_predictions"
+    stem = predictions_stem(out)
     return {each.name: f"{stem}_{each.name}.json" if len(test_sets) > 1 else f"{stem}.json" for each in test_sets}

@@ -63,6 +63,9 @@ class Column:
     def values(self) -> list[str]:
         return [self.names[code] for code in self.codes.tolist()]
 
+    def counts(self) -> dict[str, int]:
+        return dict(zip(self.names, np.bincount(self.codes, minlength=len(self.names)).tolist(), strict=True))
+
     def hashes(self) -> np.ndarray:
         return stable_hashes(self.names)[self.codes]
 

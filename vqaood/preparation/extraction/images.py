@@ -52,12 +52,7 @@ def _ordinary(path: Path) -> Image.Image:
         is_deep_colour = stored.mode in ("RGB", "RGBA") and any(";16" in str(tile[3]) for tile in stored.tile)
         is_inverted = getattr(stored, "tag_v2", {}).get(_PHOTOMETRIC_TAG) == _WHITE_IS_ZERO
         image = ImageOps.exif_transpose(stored)
-        if (
-            is_deep_colour
-            and stored.format in ("PNG", "TIFF")
-            and image.convert("RGB").getextrema()
-            and _is_dark(image)
-        ):
+        if is_deep_colour and stored.format in ("PNG", "TIFF") and _is_dark(image):
             # Pillow keeps only the upper 8 of the 16 bits.
             values = mmcv.imfrombytes(path.read_bytes(), "unchanged", backend="cv2")
             deep = Image.fromarray(_as_bytes(values[..., 2::-1] if values.ndim == 3 else values))
