@@ -29,6 +29,13 @@ def main() -> None:
     add_encoding(parser)
     parser.add_argument("--top", type=positive, default=5, metavar="K", help="answers a question (default: 5)")
     parser.add_argument("--out", type=Path, metavar="FILE", help="a new .csv or .json file, in place of printing")
+    parser.add_argument(
+        "--abstain",
+        type=int,
+        choices=[1, 10, 100],
+        metavar="COST",
+        help="withhold doubtful answers, if a wrong one costs 1, 10 or 100",
+    )
     add_custom_imports(parser)
     add_cfg_options(parser)
     args = parser.parse_args()
@@ -47,6 +54,7 @@ def main() -> None:
             "images": args.images,
             "top": args.top,
             "out": args.out,
+            "abstain": args.abstain,
             "encoding": args.encoding,
         }
         print(

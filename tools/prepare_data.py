@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from vqaood.errors import errors_reported
-from vqaood.io.command_line import add_columns, add_encoding, positive, refuse_unused
+from vqaood.io.command_line import add_columns, add_encoding, add_vqa_ce, positive, refuse_unused, whole
 from vqaood.io.hub import DEFAULT_EXTRACTOR
 from vqaood.io.keeping import sole_writer
 from vqaood.io.public_files import SOURCES, require_files
@@ -34,11 +34,27 @@ def add_benchmark(
 def add_custom(commands: Any) -> ArgumentParser:
     parser = commands.add_parser("custom", help="your own questions and images")
     table = "CSV, JSON, Excel or Parquet with image, question, and answer or answers"
-    parser.add_argument("--train", type=Path, required=True, metavar="FILE", help=table)
+    parser.add_argument("--train", type=Path, metavar="FILE", help=f"{table}; without it, a folder of tests alone")
+    selection = parser.add_mutually_exclusive_group()
+    selection.add_argument("--val", type=Path, metavar="FILE", help="picks the checkpoint, and is never reported")
+    selection.add_argument(
+        "--select-size",
+        type=whole,
+        metavar="N",
+        help="without it, training questions held out to calibrate on (default: a tenth)",
+    )
     test = parser.add_mutually_exclusive_group(required=True)
-    test.add_argument("--test", type=Path, metavar="FILE", help="reported as ood")
     test.add_argument(
-        "--split", dest="test", choices=["changing-priors", "head-tail"], help="cut the test from --train"
+        "--test", nargs="+", action="extend", metavar="[NAME=]FILE", help="any number; one with no name is ood"
+    )
+    test.add_argument(
+        "--split",
+        action="append",
+        metavar="HOW",
+        help="cut the test from --train: changing-priors, head-tail, or COLUMN=VALUE[,VALUE...]",
+    )
+    parser.add_argument(
+        "--group", metavar="COLUMN", help="keep each of its values, such as a patient, on one side of every cut"
     )
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--images", type=Path, metavar="DIR", help="the folder that image paths start from")
@@ -101,7 +117,10 @@ def build_parser() -> ArgumentParser:
         help="test questions held out to select on (default: 40,000)",
     )
 
-    for coco in (vqacp, add_benchmark(commands, "vqa2", "VQA v2", 9, train=pair, val=pair)):
+    vqa2 = add_benchmark(commands, "vqa2", "VQA v2", 9, train=pair, val=pair)
+    add_vqa_ce(vqa2)
+    listed = "IID-Test-Ques.json and test_annotations.json"
+    for coco in (vqacp, vqa2, add_benchmark(commands, "vqavs", "VQA-VS", 9, train=pair, val=pair, test=listed)):
         coco.add_argument(
             "--minival", type=Path, metavar="FILE", help="LXMERT's minival.json, unless the store came from its TSV"
         )
@@ -130,6 +149,11 @@ def build_parser() -> ArgumentParser:
 
 def run(command: str, out: Path, **options: Any) -> str:
     values = [value for given in options.values() for value in (given if isinstance(given, list) else [given])]
+    if command == "custom":
+        from vqaood.preparation.own_files import named_tests
+
+        tests = named_tests(options.get("test", []))
+        options["test"], values = tests or options.pop("split")[0], [*values, *tests.values()]
     require_files(value for value in values if isinstance(value, Path))
     lock = out.with_name(f".{out.name}.lock") if command == "features" else out / ".lock"
     with sole_writer(lock, f"Another process is writing {out}. Choose another --out."):
@@ -154,7 +178,9 @@ def prepare_into(command: str, out: Path, options: dict[str, Any]) -> str:
     if command == "demo":
         return prepare.prepare_demo(out, **options)
     if command == "custom":
-        return prepare.prepare_custom(out=out, columns=dict(options.pop("columns")), **options)
+        return prepare.prepare_custom(
+            options.pop("train", None), out=out, columns=dict(options.pop("columns")), **options
+        )
     store, min_count, minival = (
         FeatureStore(options.pop("features")),
         options.pop("min_count"),
@@ -166,6 +192,8 @@ def prepare_into(command: str, out: Path, options: dict[str, Any]) -> str:
 def main() -> None:
     parser = build_parser()
     given = {name: value for name, value in vars(parser.parse_args()).items() if value is not None}
+    if len(given.get("split", [])) > 1:
+        parser.error("give --split once, with commas between a column's values")
     if "features" in given:
         extraction = {name: given.get(name) for name in ("extractor", "image_size", "grid", "float32")}
         refuse_unused(parser, "to --features, which are extracted already", **extraction)

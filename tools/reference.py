@@ -23,10 +23,11 @@ def main() -> None:
     with errors_reported():
         from vqaood.apis.reference import reference
         from vqaood.datasets.dataset import VQADataset
+        from vqaood.runs.results_text import as_text
 
         dataset = VQADataset(args.data_root, args.protocol, args.features)
         work_dir = args.work_dir or Path("work_dirs", f"{dataset.root.resolve().name}_{args.kind}")
-        print(reference(args.kind, dataset, work_dir, {"rule": args.rule} if args.rule else {}, args.label).table())
+        print(as_text(reference(args.kind, dataset, work_dir, {"rule": args.rule} if args.rule else {}, args.label)))
 
 
 if __name__ == "__main__":

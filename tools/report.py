@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from vqaood.errors import errors_reported
-from vqaood.io.command_line import add_custom_imports
+from vqaood.io.command_line import add_breakdowns, add_custom_imports
 
 
 def main() -> None:
@@ -13,7 +13,7 @@ def main() -> None:
         "paths", type=Path, nargs="+", metavar="WORK_DIR", help="runs, folders of runs, or results files"
     )
     parser.add_argument(
-        "--baseline", metavar="LABEL", help="add each row's difference from this one, with its interval"
+        "--baseline", metavar="LABEL", help="the row to judge the others against (default: the first plain backbone)"
     )
     parser.add_argument("--metric", metavar="NAME", help="of the differences and figures (default: the OOD score)")
     parser.add_argument(
@@ -35,6 +35,7 @@ def main() -> None:
         help="write one page (default: report.html in --out)",
     )
     parser.add_argument("--no-figures", dest="figures", action="store_false", help="write tables only")
+    add_breakdowns(parser)
     add_custom_imports(parser)
     options = vars(parser.parse_args())
     if options["html"] is True:

@@ -1,4 +1,4 @@
 _base_ = "../baseline/lxmert_custom.py"
 
-# On small data the bias-injecting head can take over the published ensemble late in training (docs/methods.md).
-model = dict(objective=dict(type="RMLVQA", ensemble=False, beta_interval=5))
+# On small data the published mix can answer against the prior whatever the image shows (docs/methods.md).
+model = dict(objective=dict(type="RMLVQA", alpha="auto", beta_interval=5))

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from tests.helpers import voted
 from vqaood.evaluation.metrics import GQAAccuracy, VQAAccuracy
 from vqaood.evaluation.scoring import RULES, AnswerKey
-from vqaood.runs.scoring import TestSet, score
+from vqaood.runs.scoring import Answered, score
+from vqaood.runs.test_sets import TestSet
 from vqaood.structures.answers import normalize, normalize_punctuation, trim
 from vqaood.structures.questions import Column, Question, Questions
 
@@ -61,7 +62,9 @@ def test_columns_score_as_the_definition_does(cases, rule, offered):
 def test_answer_types_and_the_gap():
     questions = voted(["yes"] * 10, ["2"] * 10, ["red"] * 10, types=["yes/no", "number", "other"])
     sets = [TestSet(name, questions, {"type": "VQAAccuracy"}) for name in ("ood", "id")]
-    predictions = {name: {"": Column.of([first, "2", "blue"])} for name, first in (("id", "yes"), ("ood", "no"))}
+    predictions = {
+        name: Answered({"": Column.of([first, "2", "blue"])}) for name, first in (("id", "yes"), ("ood", "no"))
+    }
     flat = score(sets, predictions).metrics
     assert (flat["gap/yes/no"], flat["gap/number"], flat["ood/number"]) == (100, 0, 100)
     assert score(sets[1:], predictions).metrics == pytest.approx(

@@ -6,11 +6,13 @@ import pytest
 from tests.helpers import write_json, write_lines
 from vqaood.errors import UserError
 from vqaood.evaluation.metrics import CaselessAccuracy
+from vqaood.evaluation.prior_shift import prior_shift
 from vqaood.preparation import custom as own_data
+from vqaood.preparation.own_files import OwnFiles
 from vqaood.preparation.question_types import derive_question_types
 from vqaood.preparation.questions.columns import Reading
 from vqaood.preparation.questions.own_questions import read_own
-from vqaood.preparation.shifts import head_and_tail, prior_shift
+from vqaood.preparation.shifts import head_and_tail
 from vqaood.structures.questions import Column, Question, Questions
 
 CLEAN = 'image,question,answer\na.png,"Red, or blue?",None\nb/c.png,Which code?,007\na.png,Any?,NA\nd.png,Size?,2.50\n'
@@ -28,7 +30,10 @@ def read(tmp_path, text, name="q.csv", encoding="utf-8", **columns):
 
 
 def custom(train, test, digests=()):
-    return own_data.custom(train, test, Reading(), lambda names: {name: name for name in names} | dict(digests))
+    files = OwnFiles(train, {}, test) if isinstance(test, str) else OwnFiles(train, {"ood": test})
+    return own_data.custom(
+        files, Reading(), lambda names: {name: name for name in names} | dict(digests), select_size=0
+    )
 
 
 def test_answers_stay_text(tmp_path):
@@ -114,12 +119,6 @@ def table(path, questions):
     )
 
 
-def test_balanced_weighs_each_answer_of_a_type_equally():
-    questions = asked("is", {"yes": 9, "no": 1}) + asked("what", {"cat": 30})
-    scores = CaselessAccuracy(Questions.of({"id": questions}))(Column.of(["yes"] * 10 + ["cat"] * 30))
-    assert scores == pytest.approx({"all": 97.5, "balanced": 0.25 * 50 + 0.75 * 100})
-
-
 def test_types_come_from_the_opening_words():
     questions = asked("Is", {"a": 100}) + asked("Is that", {"a": 1}) + asked("given", {"a": 1})
     for question in questions[:-1]:
@@ -154,7 +153,8 @@ def test_changing_priors(tmp_path):
     train = splits["train"] + splits["id"]
     assert Counter(row.main_answer for row in splits["ood"]) == {"yes": 11, "no": 80, "cat": 6, "dog": 40}
     assert len(train) + len(splits["ood"]) == len(questions)
-    assert prior_shift(train, splits["ood"]) > 0.7 and prior_shift(train, train) == 0
+    shift = prior_shift(Questions.of({"train": train}), Questions.of({"ood": splits["ood"]}))
+    assert shift.is_real and shift.size > 0.65
 
 
 def test_head_and_tail_follow_the_benchmarks_rule():

@@ -4,10 +4,12 @@ import msgspec
 import numpy as np
 import pytest
 
-from vqaood.evaluation.bootstrap import paired_intervals
-from vqaood.reporting.comparisons import Run, comparisons
+from vqaood.evaluation.bootstrap import Bootstrap, interval
+from vqaood.evaluation.statistic import Statistic
+from vqaood.reporting.comparisons import comparisons
 from vqaood.reporting.formats import as_csv, as_markdown, as_text
 from vqaood.reporting.quoted import Quoted
+from vqaood.reporting.runs import Run
 from vqaood.reporting.tables import scores_table
 from vqaood.runs.results import Results
 
@@ -65,7 +67,7 @@ def test_quoted_scores_and_overlap_are_marked():
         "| LXMERT + X-GGM (eta=0.5) † | 1 | **20.00** |",
         "| *classic (quoted)* | | *99.00* |",
     ]
-    assert "† Starts from the public LXMERT" in as_text(table) and "xggm" not in as_text(table)
+    assert "† Starts from public weights" in as_text(table) and "xggm" not in as_text(table)
     assert [line.rpartition(",")[2] for line in as_csv([table]).splitlines()] == [
         "source",
         "measured",
@@ -78,9 +80,10 @@ def test_the_bootstrap_draws_whole_images():
     by_image = np.random.default_rng(0).normal(1, 2, 400)
     error = 1.96 * by_image.std() / 400**0.5
     # Ten copies of each question are no more evidence than one.
-    differences, images = np.stack([by_image.repeat(10), np.zeros(4000)]), np.arange(400).repeat(10) * 7
+    differences, images = np.stack([by_image.repeat(10), np.zeros(4000)]), np.arange(400).repeat(10)
     expected = [[by_image.mean() - error, by_image.mean() + error], [0, 0]]
-    np.testing.assert_allclose(paired_intervals(differences, images), expected, atol=0.1 * error)
+    draws = Bootstrap(400)(Statistic.mean_of(np.arange(4000)), differences, images)
+    np.testing.assert_allclose([*map(interval, draws)], expected, atol=0.1 * error)
 
 
 def test_published_scores_stand_only_beside_the_published_test():

@@ -19,6 +19,7 @@ QUESTION = "=1 <script>document.title='run'</script> & 5% a_b $x^ {[ \\input ~ #
 ANSWERS = ["=sum(a1)", "<script>&%_$", "_[*b"]
 LABEL = "=_<b>$^ 50%"
 FIGURES = ["id_ood", "swept_model.scheme.eta", "examples", "answer_distributions", "joint_features", "relations"]
+FIGURES += ["risk_coverage"]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +30,7 @@ def runs(own, tmp_path_factory):
         for n in range(150)
     ]
     files = [write_json(folder / name, part) for name, part in (("train.json", rows[:110]), ("test.json", rows[110:]))]
-    prepare_custom(*files, folder / "data", images=own, extractor=str(own / "model"), grid=2)
+    prepare_custom(*files, folder / "data", images=own, extractor=str(own / "model"), grid=2, select_size=0)
     reference("prior", VQADataset(folder / "data"), folder / "runs/prior", {}, LABEL)
     base = {"model.backbone.width": 16, "train_cfg.max_epochs": 8, "train_dataloader.batch_size": 16}
     for eta, seed in [(0.2, 0), (0.2, 1), (0.8, 0)]:
@@ -106,7 +107,10 @@ def test_the_page_stands_alone_in_a_browser(written, tmp_path):
 def test_a_report_replaces_only_its_own_files(runs, written, tmp_path):
     again = shutil.copytree(written, tmp_path / "again")
     report([runs / "runs/prior"], ReportOptions(out=again, figures=False))
-    assert {path.name for path in again.glob("[!.]*")} == {"scores.md", "scores.tex", "scores.csv", "report.html"}
+    assert {path.name for path in again.glob("[!.]*")} == {
+        "report.html",
+        *(f"{stem}.{kind}" for stem in ("scores", "intervals", "examples") for kind in ("md", "tex", "csv")),
+    }
     for name, options in (("scores.tex", {"out": tmp_path}), ("index.html", {"html": tmp_path / "index.html"})):
         (tmp_path / name).write_text("mine")
         with pytest.raises(UserError, match="Choose another"):
@@ -167,7 +171,7 @@ def test_a_head_and_a_tail_get_their_figure(demo_root, tmp_path):
     assert ((tested.commonness() < 1.2) == tested.in_splits(["tail"])).all()
 
 
-@pytest.mark.parametrize("metric", ["gap/all", "id/balanced", "ood/bias_head/all"])
+@pytest.mark.parametrize("metric", ["gap/all", "pooled/pairs", "ood/bias_head/all"])
 def test_any_score_can_be_compared(runs, tmp_path, metric):
     baseline = "UpDn + RMLVQA + X-GGM (eta=0.8)"
     report([runs / "runs"], ReportOptions(baseline, metric, [metric], out=tmp_path, figures=False))

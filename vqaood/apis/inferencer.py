@@ -2,26 +2,38 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import PIL.Image
 
 from vqaood.datasets.batches import Images
+from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.store import FeatureStore
 from vqaood.engine.predictor import Predictor
 from vqaood.errors import UserError
 from vqaood.runs.checkpoint import Checkpoint
 from vqaood.structures.answers import Answer
-from vqaood.structures.questions import Column
+from vqaood.structures.questions import Column, Questions
 
-Image = str | int | Path
+Image = str | int | Path | PIL.Image.Image | np.ndarray
+_NAMES = (str, int, np.integer, PathLike)
+
+
+class Outputs(NamedTuple):
+    logits: np.ndarray  # [questions, answers], under the model's own prediction rule
+    joint: np.ndarray  # [questions, the backbone's width]
+    answers: list[str]  # The logits' columns.
+    questions: Questions | None = None  # The rows, if they came from a prepared folder.
 
 
 class Inferencer:
-    """An image is an id in the store `features` if one is given, and otherwise a file.
+    """An image is an id in the store `features` if one is given, and otherwise a file, a PIL image or an array.
 
-    Files need a checkpoint that was trained on extracted features. `overrides` are as --cfg-options.
+    Those need a checkpoint that was trained on extracted features. `overrides` are as --cfg-options. `abstain` is the
+    cost of a wrong answer, where a right one earns 1: an answer that is not worth that risk is withheld.
     """
 
     def __init__(
@@ -30,6 +42,7 @@ class Inferencer:
         features: str | Path | None = None,
         device: str | None = None,
         overrides: Mapping[str, Any] | None = None,
+        abstain: int | None = None,
     ) -> None:
         saved = Checkpoint.load(Path(checkpoint))
         self.benchmark, self._source = saved.data.get("benchmark"), saved.data["features"]["source"]
@@ -41,40 +54,81 @@ class Inferencer:
             )
         self._predictor = Predictor(saved, Path(checkpoint), self._store, device, overrides)
         self.model, self.executor = self._predictor.model, self._predictor.executor
+        self._threshold = -np.inf if abstain is None else self._predictor.threshold(abstain)
 
     def __call__(self, image: Image, question: str, top: int = 5) -> list[Answer]:
-        """The best answers to one question, best first."""
+        """The best answers to one question, best first. There are none if the model abstains."""
         return self.answer_all([image], [question], top)[0]
 
     def answer_all(self, images: Sequence[Image], questions: Sequence[str], top: int = 5) -> list[list[Answer]]:
         """The same for many questions, each with its image. This is far faster than one at a time."""
-        answers, ranked = self.model.spec.answers, self._rank(images, questions, top).tolist()
-        return [[Answer(answers[int(row)], score) for row, score in best] for best in ranked]
-
-    def best_answers(self, images: Sequence[Image], questions: Sequence[str]) -> list[str]:
-        return Column(self.model.spec.answers, self._rank(images, questions, 1)[:, 0, 0].astype(int)).values()
-
-    def _rank(self, images: Sequence[Image], questions: Sequence[str], top: int) -> np.ndarray:
         if top < 1:
             raise UserError(f"top must be at least 1, not {top}.")
-        if isinstance(questions, str) or isinstance(images, str) or len(images) != len(questions):
+        if not self._count(images, questions):
+            return []
+        rows, scores = self._predictor.rank(self._images(images), Column.of(questions), top).transpose(2, 0, 1)
+        is_answered, answers = scores[:, 0] >= self._threshold, self.model.spec.answers
+        scores = calibration.of_ranked(scores) if (calibration := self._predictor.calibration) else scores
+        return [
+            [Answer(answers[row], score) for row, score in zip(best, own, strict=True)] if answered else []
+            for best, own, answered in zip(rows.astype(int).tolist(), scores.tolist(), is_answered, strict=True)
+        ]
+
+    def best_answers(self, images: Sequence[Image], questions: Sequence[str]) -> list[str]:
+        """Empty where the model abstains."""
+        return [best[0].answer if best else "" for best in self.answer_all(images, questions, 1)]
+
+    def outputs(self, images: Sequence[Image], questions: Sequence[str]) -> Outputs:
+        if not self._count(images, questions):
+            raise UserError("Give at least one question.")
+        logits, joint = self._predictor.outputs(self._images(images), Column.of(questions))
+        return Outputs(logits, joint, self.model.spec.answers)
+
+    def outputs_on(self, data_root: str | Path, split: str) -> Outputs:
+        """For a split or a test set of a prepared folder."""
+        dataset = VQADataset(str(data_root), features=str(self._store.path) if self._store else None)
+        questions = dataset.named([split])
+        self._predictor.check(dataset.store)
+        logits, joint = self._predictor.outputs(Images.in_store(dataset.store, questions.images), questions.texts)
+        return Outputs(logits, joint, self.model.spec.answers, questions)
+
+    @staticmethod
+    def _count(images: Sequence[Image], questions: Sequence[str]) -> int:
+        if (
+            isinstance(questions, str)
+            or isinstance(images, (*_NAMES, PIL.Image.Image))
+            or len(images) != len(questions)
+        ):
             raise UserError("Give a list of images and a list of questions, with one image for each question.")
         for number, question in enumerate(questions, 1):
             if not isinstance(question, str) or not question.strip():
                 raise UserError(f"Question {number} is empty, or is not text.")
-        if not len(questions):
-            return np.empty((0, top, 2))
-        return self._predictor.rank(self._images(Column.of(map(str, images))), Column.of(questions), top)
+        return len(questions)
 
-    def _images(self, names: Column) -> Images:
+    def _images(self, given: Sequence[Image]) -> Images:
+        images: list[Any] = [*given]  # Held, so that an id below stands for one object.
         if self._store is not None:
-            return Images.in_store(self._store, names)
-        features = self._extractor.of_files(names.names)
+            if not all(isinstance(image, _NAMES) for image in images):
+                raise UserError("With a feature store, name each image by its id there.")
+            return Images.in_store(self._store, Column.of(map(str, images)))
+        keys = [str(image) if isinstance(image, _NAMES) else f"\0{id(image)}" for image in images]
+        features = self._extractor.of_images([*map(_as_source, dict(zip(keys, images, strict=True)).values())])
         boxes = np.broadcast_to(self._extractor.boxes.astype(np.float32), (*features.shape[:2], 4))
-        return Images({"features": features, "boxes": boxes}, np.full(len(features), features.shape[1]), names.codes)
+        counts = np.full(len(features), features.shape[1])
+        return Images({"features": features, "boxes": boxes}, counts, Column.of(keys).codes)
 
     @cached_property
     def _extractor(self) -> Any:
         from vqaood.preparation.extraction.extractor import GridExtractor  # Imports transformers.
 
         return GridExtractor(self._source, self.executor.world.device)
+
+
+def _as_source(image: Any) -> Any:
+    return (
+        Path(str(image))
+        if isinstance(image, _NAMES)
+        else image
+        if isinstance(image, PIL.Image.Image)
+        else np.asarray(image)
+    )

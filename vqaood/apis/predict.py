@@ -25,6 +25,7 @@ def predict(
     out: Path | None = None,
     overrides: Mapping[str, Any] | None = None,
     encoding: str | None = None,
+    abstain: int | None = None,
 ) -> str:
     """`questions` is a file, or an image and a question. Returns what to print."""
     if out is not None and out.suffix.lower() not in (".csv", ".json"):
@@ -39,7 +40,11 @@ def predict(
         else:
             asked, folder = Unlabelled([1], [questions[0]], [questions[1]], False), images or Path()
         names = asked.images if features else [str(folder / name) for name in asked.images]
-        ranked = Inferencer(checkpoint, features, overrides=overrides).answer_all(names, asked.texts, top)
+        ranked = Inferencer(checkpoint, features, overrides=overrides, abstain=abstain).answer_all(
+            names, asked.texts, top
+        )
+    if out is None and not isinstance(questions, Path) and not ranked[0]:
+        return "The model abstains."
     if out is None:
         return as_text(
             answers.table_for_many(asked, ranked) if isinstance(questions, Path) else answers.table_for_one(ranked[0])

@@ -8,12 +8,14 @@ from vqaood.datasets.store import IMPORTED, FeatureStore
 from vqaood.errors import UserError
 from vqaood.io.hub import DEFAULT_EXTRACTOR
 from vqaood.preparation import benchmarks
-from vqaood.preparation.custom import Shift, custom
+from vqaood.preparation.custom import custom
 from vqaood.preparation.demo import DEMO, write_demo
 from vqaood.preparation.features.importing import import_features
 from vqaood.preparation.folder import write_prepared
+from vqaood.preparation.own_files import OwnFiles
 from vqaood.preparation.questions.columns import Reading
 from vqaood.preparation.questions.image_cells import ImageCells
+from vqaood.runs.results import OOD
 from vqaood.structures.questions import Column
 
 _OWN_STORE = "features.h5"
@@ -31,8 +33,8 @@ def prepare_demo(out: Path, train_scenes: int = 4000, test_scenes: int = 1000, s
 
 
 def prepare_custom(
-    train: Path,
-    test: Path | Shift,
+    train: Path | None,
+    test: Path | Mapping[str, Path] | str,
     out: Path,
     images: Path | None = None,
     features: Path | None = None,
@@ -44,10 +46,13 @@ def prepare_custom(
     seed: int = 0,
     float32: bool = False,
     encoding: str | None = None,
+    val: Path | None = None,
+    group: str | None = None,
+    select_size: int | None = None,
 ) -> str:
     """Own questions, with a folder of `images`, a store of `features`, or images in the table itself.
 
-    `test` is a file, or a shift to cut.
+    `test` is a file, several by name, or what --split takes.
     """
     cells, path = ImageCells(None if features else out / "images"), features or out / _OWN_STORE
 
@@ -60,7 +65,9 @@ def prepare_custom(
         store = FeatureStore(path)
         return dict(zip(names, store.digests[store.rows_of(Column.of(names))].tolist(), strict=True))
 
-    benchmark = custom(train, test, Reading(columns or {}, encoding), identify, cells, id_size, seed)
+    tests, cut = ({}, test) if isinstance(test, str) else ({OOD: test} if isinstance(test, Path) else test, None)
+    files, reading = OwnFiles(train, tests, cut, val, group), Reading(columns or {}, encoding)
+    benchmark = custom(files, reading, identify, cells, id_size, select_size, seed)
     return write_prepared(benchmark, FeatureStore(path), out, 1, images=cells.folder if cells.written else images)
 
 

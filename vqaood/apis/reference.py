@@ -11,7 +11,9 @@ from vqaood.evaluation.prior_answers import LABELS, Reference, prior_predictor
 from vqaood.runs.guarding import earlier_results
 from vqaood.runs.identity import RunIdentity
 from vqaood.runs.results import RESULTS_NAME, Results, Selection
-from vqaood.runs.scoring import on_dataset, prediction_names, reported_sets, save_with_predictions, score
+from vqaood.runs.saving import save_with_predictions, with_file_names
+from vqaood.runs.scoring import Answered, on_dataset, score
+from vqaood.runs.test_sets import reported_sets
 from vqaood.structures import HEADLINE
 
 
@@ -24,14 +26,13 @@ def reference(
     planned = RunIdentity.planned(config, dataset, kind)
     if any(work_dir.glob("*.pth")) or (earlier and planned.obstacles_to_skipping(RunIdentity.of_results(earlier, out))):
         raise UserError(f"{work_dir} holds another run. Choose another --work-dir.")
-    answer = prior_predictor(kind, dataset.subset(dataset.protocol.train), dataset.protocol.answers)
+    answer = prior_predictor(kind, dataset.training(), dataset.protocol.answers)
     test_sets = reported_sets(dataset, evaluator)
-    predictions: Any = {each.name: {HEADLINE: answer(each.questions)} for each in test_sets}
+    predictions = {each.name: Answered({HEADLINE: answer(each.questions)}) for each in test_sets}
     results = msgspec.structs.replace(
-        on_dataset(score(test_sets, predictions), dataset),
+        with_file_names(on_dataset(score(test_sets, predictions), dataset), out),
         reference=kind,
         selection=Selection("none: nothing is trained"),
-        predictions=prediction_names(test_sets, out),
         config=config,
     )
     save_with_predictions(results, test_sets, predictions, out)

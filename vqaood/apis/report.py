@@ -8,16 +8,16 @@ from vqaood.reporting.comparisons import comparisons
 from vqaood.reporting.files import check_page, write_folder, write_page
 from vqaood.reporting.finding import find_runs
 from vqaood.reporting.formats import as_text
-from vqaood.reporting.sections import ReportOptions, say, sections_of
+from vqaood.reporting.sections import EXAMPLES, ReportOptions, say, sections_of
 
 
 def report(paths: Sequence[Path], options: ReportOptions) -> str:
     """Returns the tables as text."""
-    require_files([*paths, *filter(None, [options.images, options.data_root])])
+    require_files([*paths, *filter(None, [options.images, options.data_root, options.detections])])
     if options.html:
         check_page(options.html)
     sections = sections_of(comparisons(find_runs(paths, say), say), options)
-    lines = [as_text(section.tables[0]) for section in sections]
+    lines = [as_text(table) for section in sections for name, table in section.tables if name != EXAMPLES]
     if len(sections) > 1:
         lines.append("These tables differ in protocol, splits or scoring rule, so their scores cannot be compared.")
     if options.out:

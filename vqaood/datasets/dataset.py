@@ -1,6 +1,6 @@
 """A prepared folder under one of its protocols."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from vqaood.datasets.prepared import Description, PreparedData
 from vqaood.datasets.store import FeatureStore
-from vqaood.errors import UserError
+from vqaood.errors import UserError, suggestion
 from vqaood.io.keeping import kept_name
 from vqaood.registry import DATASETS
 from vqaood.structures.questions import Questions
@@ -24,23 +24,14 @@ def find_store(root: Path, description: Description) -> Path:
     raise UserError(f"The feature store of {root} is no longer at {paths[-1]}. Set dataset.features.")
 
 
-@DATASETS.register_module()
-class VQADataset:
-    """`protocol` defaults to the folder's first, and `features` to the store that it was prepared with.
+class PreparedFolder:
+    """Its questions, without their images. `protocol` defaults to the folder's first."""
 
-    With `trust_features`, a checkpoint takes imported features that do not look like those it was trained on.
-    """
-
-    def __init__(
-        self, data_root: str, protocol: str | None = None, features: str | None = None, trust_features: bool = False
-    ) -> None:
-        self.trust_features = trust_features
-        self.root, self._features = Path(data_root), features
+    def __init__(self, data_root: str | Path, protocol: str | None = None) -> None:
+        self.root = Path(data_root)
         prepared = PreparedData.load(self.root)
         self.description, self.questions = prepared.description, prepared.questions
         self.use_protocol(protocol)
-        self.store = FeatureStore(Path(features) if features else find_store(self.root, self.description))
-        self.image_rows = self.store.rows_of(self.questions.images)
 
     def use_protocol(self, protocol: str | None) -> None:
         protocols = self.description.protocols
@@ -52,21 +43,27 @@ class VQADataset:
             )
         self.protocol = protocols[self.protocol_name]
 
-    def is_built_by(self, settings: Mapping[str, Any]) -> bool:
-        """Whether a config's `dataset` section would give this same data, which then need not be loaded again."""
-        own = {"type": type(self).__name__, "data_root": str(self.root), "protocol": self.protocol_name}
-        return {"features": None} | dict(settings) == own | {"features": self._features}
-
     def rows(self, splits: list[str]) -> np.ndarray:
         return np.flatnonzero(self.questions.in_splits(splits))
 
     def subset(self, splits: list[str]) -> Questions:
         return self.questions.select(self.questions.in_splits(splits))
 
-    @cached_property
-    def contents(self) -> np.ndarray:
-        """Hashes [forms, questions] of each one's words and its image's content."""
-        return self.questions.contents(self.store.digests[self.image_rows])
+    def named(self, names: Sequence[str]) -> Questions:
+        """The questions of the test sets or splits that a user names."""
+        known = {name: [name] for name in self.description.checksums} | self.protocol.reports
+        for name in set(names) - known.keys():
+            raise UserError(f"{self.root} has no split {name!r}. {suggestion(name, known)}")
+        return self.subset(
+            [split for name in names for split in ([name] if name in self.description.checksums else known[name])]
+        )
+
+    def training(self) -> Questions:
+        if not self.protocol.train:
+            raise UserError(
+                f"{self.root} holds only tests. To train or to use training's answers, prepare with --train."
+            )
+        return self.subset(self.protocol.train)
 
     def identity(self) -> dict[str, Any]:
         """What checkpoints and results record of the data."""
@@ -78,5 +75,33 @@ class VQADataset:
                 name: {"size": len(self.rows([name])), "checksum": self.description.checksums[name]}
                 for name in self.protocol.splits
             },
-            "features": {"source": self.store.source, "checksum": self.store.checksum},
         }
+
+
+@DATASETS.register_module()
+class VQADataset(PreparedFolder):
+    """With the images' features. `features` defaults to the store that the folder was prepared with.
+
+    With `trust_features`, a checkpoint takes imported features that do not look like those it was trained on.
+    """
+
+    def __init__(
+        self, data_root: str, protocol: str | None = None, features: str | None = None, trust_features: bool = False
+    ) -> None:
+        super().__init__(data_root, protocol)
+        self.trust_features, self._features = trust_features, features
+        self.store = FeatureStore(Path(features) if features else find_store(self.root, self.description))
+        self.image_rows = self.store.rows_of(self.questions.images)
+
+    def is_built_by(self, settings: Mapping[str, Any]) -> bool:
+        """Whether a config's `dataset` section would give this same data, which then need not be loaded again."""
+        own = {"type": type(self).__name__, "data_root": str(self.root), "protocol": self.protocol_name}
+        return {"features": None} | dict(settings) == own | {"features": self._features}
+
+    @cached_property
+    def contents(self) -> np.ndarray:
+        """Hashes [forms, questions] of each one's words and its image's content."""
+        return self.questions.contents(self.store.digests[self.image_rows])
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"features": {"source": self.store.source, "checksum": self.store.checksum}}

@@ -106,12 +106,17 @@ class TestLoader:
         self._own = np.array_split(self._order, ranks.size)[ranks.rank]  # Places in `questions`.
         self._rows = rows[self._own]
         self._parts = source.parts(self._rows, batch_size)
+        self.prior_rows: np.ndarray | None = None  # For each of `questions`.
 
     def __len__(self) -> int:
         return len(self._parts)
 
     def __iter__(self) -> Iterator[Batch]:
-        return self._source.batches(self._rows, self.batch_size)
+        batches = self._source.batches(self._rows, self.batch_size)
+        if self.prior_rows is None:
+            return batches
+        rows = self._source.to_device(self.prior_rows[self._own])
+        return (batch._replace(prior_rows=rows[part]) for batch, part in zip(batches, self._parts, strict=True))
 
     def places_of(self, batch: int) -> np.ndarray:
         """Where in `questions` the rows of this rank's batch number `batch` are."""

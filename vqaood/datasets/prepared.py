@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ import numpy as np
 from vqaood.errors import UserError
 from vqaood.io import hdf5
 from vqaood.io.formats import FileFormat
-from vqaood.structures.questions import Column, Questions
+from vqaood.structures.questions import FIXED_COLUMNS, Column, Questions
 
 PREPARED_FORMAT = FileFormat("prepared data set", 2)
 FILE_NAME = "dataset.h5"
@@ -25,7 +25,7 @@ class Protocol(msgspec.Struct):
     train: list[str]
     reports: dict[str, list[str]]
     select: list[str] = []  # If empty, the last epoch is kept.
-    select_by: str = "all"
+    select_by: str | None = "all"  # With None too. Those splits then only fit mixes, temperatures and thresholds.
     answers: list[str] = []  # From the `train` splits alone.
 
     def __post_init__(self) -> None:
@@ -33,8 +33,12 @@ class Protocol(msgspec.Struct):
             raise UserError(f"A protocol may use each split for one purpose, and this one has {self.splits}.")
 
     @property
+    def picks_epoch(self) -> bool:
+        return bool(self.select and self.select_by)
+
+    @property
     def selection(self) -> str:
-        return f"best {self.select_by!r} on {' + '.join(self.select)}" if self.select else "last epoch"
+        return f"best {self.select_by!r} on {' + '.join(self.select)}" if self.picks_epoch else "last epoch"
 
     @property
     def reported(self) -> list[str]:
@@ -65,13 +69,14 @@ class PreparedData:
         with hdf5.writing(folder / FILE_NAME, PREPARED_FORMAT) as file:
             _write_json(file, "description", self.description)
             file.attrs["checksum"] = hashlib.sha256(file["description"][:]).hexdigest()[:16]
-            for field in fields(Questions):
-                column = getattr(self.questions, field.name)
+            _write_json(file, "metadata_names", list(self.questions.metadata))
+            columns = {f"metadata/{number}": each for number, each in enumerate(self.questions.metadata.values())}
+            for name, column in ({name: getattr(self.questions, name) for name in FIXED_COLUMNS} | columns).items():
                 if isinstance(column, Column):
-                    _write_json(file, f"{field.name}/names", column.names)
-                    file[f"{field.name}/codes"] = column.codes
+                    _write_json(file, f"{name}/names", column.names)
+                    file[f"{name}/codes"] = column.codes
                 else:
-                    file[field.name] = column
+                    file[name] = column
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -85,7 +90,11 @@ class PreparedData:
         try:
             with hdf5.reading(path, PREPARED_FORMAT) as file:
                 description = _read_json(file["description"], Description)
-                questions = Questions(**{field.name: _read_column(file[field.name]) for field in fields(Questions)})
+                further = _read_json(file["metadata_names"], list[str]) if "metadata_names" in file else []
+                questions = Questions(
+                    **{name: _read_column(file[name]) for name in FIXED_COLUMNS},
+                    metadata={name: _read_column(file[f"metadata/{number}"]) for number, name in enumerate(further)},
+                )
                 is_first = file.attrs["format_version"] == 1
             found = questions.checksums(with_types=False) if is_first else checksums(questions, description.protocols)
             whole = found == description.checksums

@@ -12,7 +12,7 @@ from vqaood.structures.questions import Questions, image_key
 
 def seen_by_lxmert(description: Description, questions: Questions) -> np.ndarray | None:
     """A mask over the questions, or None for data that is not a known benchmark."""
-    if description.benchmark in ("vqacp", "vqa2"):
+    if description.benchmark in ("vqacp", "vqa2", "vqavs"):
         minival = set(description.minival_images)
         return questions.images.map(lambda name: image_key(name) not in minival, bool)
     if description.benchmark == "gqaood":

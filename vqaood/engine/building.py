@@ -140,7 +140,7 @@ def name_the_metric(config: Config, dataset: VQADataset) -> None:
 
 
 def data_spec(dataset: VQADataset, tokenizer: Tokenizer) -> DataSpec:
-    texts = dataset.questions.texts[dataset.rows(dataset.protocol.train)].names
+    texts = dataset.training().texts.names
     vocabulary = tokenizer.make_vocabulary(texts)
     store, pad_id = dataset.store, vocabulary.index(tokenizer.pad_token)
     return DataSpec(

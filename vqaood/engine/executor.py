@@ -159,12 +159,15 @@ class Executor:
 
     def predict(self, batch: Batch) -> dict[RuleName, Tensor]:
         """The best answer's index for each question, under each prediction rule."""
-        choices = self._run("predict", self._choose, batch)
-        return dict(zip(self.model.rule_names, choices, strict=True))
+        return dict(zip(self.model.rule_names(batch.prior_rows is not None), self.answer(batch).long(), strict=True))
+
+    def answer(self, batch: Batch, confident: tuple[RuleName, ...] = ()) -> Tensor:
+        """The same in rows, and then a row of those answers' confidences for each rule in `confident`."""
+        return self._run(("answer", self.model.chosen, confident), partial(self._choose, confident), batch)
 
     def top_answers(self, batch: Batch, count: int) -> Tensor:
         """[B, count, 2]: the best answers' indices and confidences. Ties fall as in `predict`."""
-        return self._run(("top", count), partial(self._rank, count), batch)
+        return self._run(("top", self.model.chosen, count), partial(self._rank, count), batch)
 
     def infer(self, function: Callable[[Batch], Result], batch: Batch) -> Result:
         """`function` of a batch, in this run's precision and without gradients."""
@@ -226,16 +229,20 @@ class Executor:
         step = partial(optimizer.step, update.clip)
         return self._run((update.optimizer, update.clip), step, trains=True) if optimizer.capturable else step()
 
-    def _choose(self, batch: Batch) -> Tensor:
-        scores = self.infer(self.model.predict, batch)
-        return torch.stack([rule.argmax(-1) for rule in scores.values()])
+    def _choose(self, confident: tuple[RuleName, ...], batch: Batch) -> Tensor:
+        scores = self.infer(partial(self.model.logits, of=confident), batch)
+        best = [rule.argmax(-1).double() for rule in scores.values()]
+        return torch.stack(best + [self._confidence(scores[rule]).amax(1) for rule in confident])
+
+    def _confidence(self, scores: Tensor) -> Tensor:
+        return self.model.objective.confidence(scores.double())  # In float32, many would tie at 1.
 
     def _rank(self, count: int, batch: Batch) -> Tensor:
-        scores, ranked = self.infer(self.model.predict, batch)[HEADLINE], []
-        confidence = self.model.objective.confidence(scores)
+        scores, ranked = self.infer(self.model.logits, batch)[HEADLINE], []
+        confidence = self._confidence(scores)
         for _ in range(count):
             best = scores.argmax(1, keepdim=True)
-            ranked.append(torch.cat([best.float(), confidence.gather(1, best)], 1))
+            ranked.append(torch.cat([best.double(), confidence.gather(1, best)], 1))
             scores = scores.scatter(1, best, -torch.inf)
         return torch.stack(ranked, 1)
 

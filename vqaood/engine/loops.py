@@ -1,21 +1,13 @@
-"""The Runner's loops. They call every one of MMEngine's hook points, in its order."""
+"""The Runner's training loop. It calls every one of MMEngine's hook points, in its order."""
 
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
-import torch
 from mmengine.runner import BaseLoop
-from torch import Tensor
 
-from vqaood.datasets.loaders import TestLoader, TrainLoader
+from vqaood.datasets.loaders import TrainLoader
 from vqaood.engine.execution.readings import as_outputs
 from vqaood.errors import UserError
-from vqaood.evaluation.further_metrics import data_samples
 from vqaood.registry import Count
-from vqaood.runs.results import Results
-from vqaood.runs.scoring import Predictions, TestSet, score
-from vqaood.structures import HEADLINE
-from vqaood.structures.questions import Column
 
 
 class TrainLoop(BaseLoop):
@@ -106,61 +98,5 @@ class TrainLoop(BaseLoop):
         if runner.val_loop is not None and (is_due or self.finished):
             runner.executor.readings.check()
             runner.executor.share_statistics()
-            runner.validations[self.iter] = runner.val_loop.run().metrics
+            runner.validations[self.iter] = runner.val_loop.run()
         runner.call_hook("after_step")
-
-
-class PredictionLoop(BaseLoop):
-    """Predicts some test sets in one pass, and scores them on every rank. Validation scores only the headline."""
-
-    dataloader: TestLoader
-
-    def __init__(
-        self, runner: Any, dataloader: TestLoader, test_sets: list[TestSet], mode: Literal["val", "test"]
-    ) -> None:
-        super().__init__(runner, dataloader)
-        self.test_sets, self._mode = test_sets, mode
-        self.predictions: Predictions = {}
-
-    def run(self) -> Results:
-        runner, mode, was_training = self.runner, self._mode, self.runner.model.training
-        runner.call_hook(f"before_{mode}")
-        runner.call_hook(f"before_{mode}_epoch")
-        runner.executor.refresh_weights()  # A hook may have swapped them, as EMAHook does.
-        runner.model.eval()
-        self.predictions = self._by_test_set(self._predict())
-        runner.model.train(was_training)
-        results = score(self.test_sets, self.predictions, with_remarks=mode == "test")
-        runner.call_hook(f"after_{mode}_epoch", metrics=results.metrics)
-        runner.call_hook(f"after_{mode}")
-        runner.executor.refresh_weights()
-        return results
-
-    def _predict(self) -> np.ndarray:
-        """Answers' indices [questions, rules]."""
-        runner, mode, chosen = self.runner, self._mode, list[Tensor]()
-        questions, samples = self.dataloader.questions, []
-        if runner.has_hook_at(f"after_{mode}_iter"):
-            samples = data_samples(questions, questions.texts)  # Each batch fills in its predictions.
-        for index, batch in enumerate(self.dataloader):
-            runner.call_hook(f"before_{mode}_iter", batch_idx=index, data_batch=batch)
-            choices = runner.executor.predict(batch)
-            chosen.append(torch.stack(list(choices.values()), 1))
-            if samples:
-                answers = Column(runner.model.spec.answers, choices[HEADLINE].cpu().numpy())
-                places = zip(self.dataloader.places_of(index).tolist(), answers.values(), strict=True)
-                outputs = [samples[place] | {"pred_answer": answer} for place, answer in places]
-                runner.call_hook(f"after_{mode}_iter", batch_idx=index, data_batch=batch, outputs=outputs)
-        own = torch.cat(chosen).cpu() if chosen else torch.empty(0, len(runner.model.rule_names), dtype=torch.long)
-        return self.dataloader.in_order(torch.cat(runner.executor.world.gather(own)).numpy())
-
-    def _by_test_set(self, chosen: np.ndarray) -> Predictions:
-        model, predictions = self.runner.model, {}
-        for each in self.test_sets:
-            columns = chosen[self.dataloader.questions.in_splits(each.questions.splits.names)].T
-            predictions[each.name] = {
-                rule: Column(model.spec.answers, column)
-                for rule, column in zip(model.rule_names, columns, strict=True)
-                if self._mode == "test" or rule == HEADLINE
-            }
-        return predictions

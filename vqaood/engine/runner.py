@@ -17,7 +17,7 @@ from torch import nn
 from vqaood.engine.building import build_dataset, checked, memory_advice
 from vqaood.engine.execution.world import World, join_world
 from vqaood.engine.hooks.building import build_hooks, replay_history, takes_part_in_tests
-from vqaood.engine.loops import PredictionLoop
+from vqaood.engine.prediction_loops import SelectionLoop, TestLoop
 from vqaood.engine.testing import Testing
 from vqaood.engine.training import Training, new_model
 from vqaood.errors import UserError
@@ -27,10 +27,12 @@ from vqaood.io.writing import write_bytes
 from vqaood.registry import RUNNERS
 from vqaood.runs.checkpoint import BEST, LAST, Checkpoint
 from vqaood.runs.config import DEFAULTS, Config, default_work_dir, with_overrides
-from vqaood.runs.loading import load_model
+from vqaood.runs.fitting import Fitted
+from vqaood.runs.loading import fitted_for, load_model
 from vqaood.runs.provenance import of_checkpoint
 from vqaood.runs.results import RESULTS_NAME, Results
-from vqaood.runs.scoring import prediction_names, save_with_predictions
+from vqaood.runs.results_text import as_text
+from vqaood.runs.saving import save_with_predictions, with_file_names
 from vqaood.runs.work_dir import CONFIG_HEADER, CONFIG_NAME, claimed, earlier_run, new_test_folder
 
 
@@ -46,6 +48,7 @@ class VQARunner(Runner):
         self.config, self.world = config, world
         self.best: dict[str, Any] | None = None  # The best selection score so far, and its iteration.
         self.validations: dict[int, dict[str, float]] = {}  # By iteration.
+        self.fitted = Fitted()  # By the latest validation, or for the checkpoint under test.
         self.results: Results | None = None  # Of the latest test.
         self._training: Training | None = None
         self._resting: list[Hook] = []  # Those that have no part in what is running.
@@ -91,7 +94,7 @@ class VQARunner(Runner):
                     "With load_from or resume, train() builds its own model, so changes to runner.model would be lost. "
                     "To freeze a part, set optim_wrapper.lr_mult to 0 for it."
                 )
-            self.best, self.validations = None, {}
+            self.best, self.validations, self.fitted = None, {}, Fitted()
             training = Training(self.config, self.world, self.model if is_new else None)
         self._training = training
         self._use(training.final_test, training.remarks)
@@ -99,7 +102,7 @@ class VQARunner(Runner):
         training.loop.attach(self)
         self.optim_wrapper, self.param_schedulers = training.optim_wrapper, training.optim_wrapper.schedulers
         if training.selection_set is not None:
-            self._val_loop = PredictionLoop(self, training.selection_loader, [training.selection_set], "val")
+            self._val_loop = SelectionLoop(self, training.selection_loader, [training.selection_set])
         with claimed(training.work_dir) if self.world.is_main else nullcontext():
             if training.resumed is None:
                 earlier_run(training.work_dir, resume=False)  # One may have finished while this one was loading.
@@ -150,6 +153,8 @@ class VQARunner(Runner):
             checkpoint = self._training.checkpoint(
                 meta["iter"] if meta and "iter" in meta else self.iter, self.best, save_optimizer
             )
+            if checkpoint.iteration in self.validations:  # Otherwise it was fitted to other weights.
+                checkpoint.fitted = msgspec.json.decode(msgspec.json.encode(self.fitted))
             checkpoint.progress = {"validations": self.validations, "stopped": self.train_loop.stop_training}
             contents = checkpoint.contents() | {"meta": {"epoch": int(checkpoint.epochs), "iter": checkpoint.iteration}}
             self.call_hook("before_save_checkpoint", checkpoint=contents)
@@ -170,7 +175,7 @@ class VQARunner(Runner):
         self.executor = executor = parts.executor
         self.model, self.dataset = executor.model, parts.dataset
         self._trainable = _trainable(self.model)
-        self._test_loop = PredictionLoop(self, parts.loader, parts.test_sets, "test")
+        self._test_loop = TestLoop(self, parts.loader, parts.test_sets)
         graphs = ", CUDA graphs" if executor.uses_graphs else ""
         for line in [f"{self.world.ranks.size} × {self.world.device.type}, {executor.precision}{graphs}", *remarks]:
             self.logger.info(line)
@@ -191,6 +196,7 @@ class VQARunner(Runner):
             for name, optimizer in self.executor.optimizers.items():
                 optimizer.load_state_dict(resumed.optimizers[name])
             self.best, self.validations = resumed.best, resumed.progress.get("validations", {})
+            self.fitted = fitted_for(resumed)
             replay_history(self, resumed.iteration)
             training.loop.iter, training.loop.stop_training = resumed.iteration, resumed.progress.get("stopped", False)
             training.resumed = None
@@ -208,17 +214,23 @@ class VQARunner(Runner):
     def _test(self, testing: Testing, out: Path) -> Results:
         checkpoint, dataset = Checkpoint.load(testing.path), testing.dataset
         self._load(checkpoint, testing.path)
-        self.results = results = msgspec.structs.replace(
-            of_checkpoint(self.test_loop.run(), checkpoint, testing.path, self.model, dataset, testing.config),
-            precision=self.executor.precision,
-            predictions=prediction_names(testing.test_sets, out),
+        self.fitted = fitted_for(checkpoint, testing.config["model"])
+        if self.fitted.chosen:
+            self.model.choose(self.fitted.chosen)
+        results = of_checkpoint(self.test_loop.run(), checkpoint, testing.path, self.model, dataset, testing.config)
+        if self.model.choices:
+            setting, value = self.model.chosen or self.model.choices[0]
+            cause = "chosen on the selection set" if self.model.chosen else "since no selection set has chosen it"
+            self.logger.info(f"The heads are mixed at {setting}={value}, {cause}")
+        self.results = results = with_file_names(
+            msgspec.structs.replace(results, precision=self.executor.precision), out
         )
         if self.world.is_main:
             save_with_predictions(results, testing.test_sets, self.test_loop.predictions, out)
             self.logger.info(f"Tested {testing.path} (iteration {checkpoint.iteration}); results are in {out}")
             if seen := [name for name in results.reported if (results.pretraining_overlap or {}).get(name)]:
                 self.logger.warning(f"The public LXMERT weights were pre-trained on questions of: {', '.join(seen)}")
-            print(results.table())
+            print(as_text(results))
         return results
 
     def wrap_model(self, model_wrapper_cfg: object, model: nn.Module) -> nn.Module:

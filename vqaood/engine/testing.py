@@ -11,13 +11,16 @@ from vqaood.datasets.loaders import TestLoader
 from vqaood.engine.building import build_dataset, checked, destination
 from vqaood.engine.execution.world import World
 from vqaood.engine.executor import Executor
+from vqaood.models.priors import CommonAnswers
 from vqaood.registry import TOKENIZERS
 from vqaood.runs.checkpoint import Checkpoint
 from vqaood.runs.config import Config
 from vqaood.runs.identity import differences
 from vqaood.runs.leaks import check_unseen
 from vqaood.runs.loading import FROM_CHECKPOINT, check_features, check_store, load_model, with_its_model
-from vqaood.runs.scoring import TestSet, reported_sets
+from vqaood.runs.test_sets import TestSet, reported_sets
+from vqaood.structures import TrainingData
+from vqaood.structures.questions import Questions
 
 
 @dataclass
@@ -49,4 +52,14 @@ class Testing:
         changes = differences(*({name: each[name] for name in FROM_CHECKPOINT} for each in (config, given)))
         remarks = [f"Using the checkpoint's {key}={used!r}, where the config has {own!r}" for key, used, own in changes]
         remarks += [f"Questions cut to the tokenizer's length: {source.cut_questions:,}"] * bool(source.cut_questions)
-        return cls(config, dataset, executor, loader, test_sets, path, remarks, checkpoint.fingerprint())
+        testing = cls(config, dataset, executor, loader, test_sets, path, remarks, checkpoint.fingerprint())
+        training, then = dataset.protocol.train, checkpoint.data.get("splits", {})
+        is_its_own = training and all(then.get(name) == dataset.identity()["splits"][name] for name in training)
+        return testing.with_prior(dataset.training()) if is_its_own else testing
+
+    def with_prior(self, training: Questions) -> Self:
+        """So that the test also draws the prior-correction curve."""
+        model = self.executor.model
+        model.common_answers = CommonAnswers(TrainingData(training, model.spec.answers)).to(self.executor.world.device)
+        self.loader.prior_rows = model.common_answers.rows_of(self.loader.questions.question_types)
+        return self

@@ -26,10 +26,13 @@ from vqaood.registry import TOKENIZERS
 from vqaood.runs.checkpoint import BEST, LAST, Checkpoint, is_lxmert
 from vqaood.runs.config import Config, listed
 from vqaood.runs.fine_tuning import start_from
+from vqaood.runs.fitting import fit_on
 from vqaood.runs.identity import RunIdentity
 from vqaood.runs.leaks import check_unseen, repeated_in_training, seen_questions
 from vqaood.runs.loading import check_features, check_store, load_model
-from vqaood.runs.scoring import TestSet, reported_sets
+from vqaood.runs.results import SELECT
+from vqaood.runs.scoring import Answered
+from vqaood.runs.test_sets import TestSet, reported_sets
 from vqaood.runs.work_dir import check_unclaimed, earlier_run
 from vqaood.structures import HEADLINE, TrainingData
 
@@ -52,6 +55,7 @@ class Training:
         self.dataset = dataset = build_dataset(config)
         keep_freed_memory(world.device)
         protocol = dataset.protocol
+        questions = dataset.training()
         self.seen, self._profile = seen_questions(dataset), profile_of(dataset.store)
         if repeats := repeated_in_training(dataset):
             self.remarks.append(f"Reported questions that training asks of the same image: {repeats:,}")
@@ -59,17 +63,19 @@ class Training:
         model = (
             self._resumed_model(self.resumed) if self.resumed else self._started(model or new_model(config, dataset))
         )
-        training = TrainingData(dataset.subset(protocol.train), model.spec.answers)
+        training = TrainingData(questions, model.spec.answers)
         self.remarks += [remark for part in model.parts() if (remark := part.fit(training))]
 
         self.executor = Executor(model, world, **config["executor"])
         self.executor.build_optimizers(config["optim_wrapper"])
         self._build_loaders(model, world)
+        self.final_test.with_prior(questions)
         self._build_rates()
         self.selection_set = None
         if protocol.select:
-            questions = dataset.subset(protocol.select)
-            self.selection_set = TestSet("select", questions, config["evaluator"], config["val_evaluator"])
+            self.selection_set = TestSet(
+                SELECT, dataset.subset(protocol.select), config["evaluator"], config["val_evaluator"]
+            )
         self._check_validation(model)
 
     def checkpoint(self, iteration: int, best: dict[str, Any] | None, with_optimizers: bool) -> Checkpoint:
@@ -163,7 +169,7 @@ class Training:
                 )
         elif monitors:
             perfect = self.selection_set.questions.main_answers()
-            known = [score.column for score in self.selection_set.scores(HEADLINE, perfect)]
+            known = fit_on(self.selection_set, Answered({HEADLINE: perfect})).metrics
             for user, names in monitors.items():
                 for name in set(names) - {*known, "auto"}:
                     raise UserError(

@@ -1,26 +1,39 @@
-"""How much a difference between two methods depends on which images the test happens to hold."""
+"""How much a score depends on which images the test happens to hold."""
 
 import numpy as np
+from scipy import sparse
+
+from vqaood.evaluation.statistic import Statistic
 
 RESAMPLES = 2000
-_AT_ONCE = 50
+_AT_ONCE = 100
 
 
-def paired_intervals(
-    differences: np.ndarray, images: np.ndarray, weights: np.ndarray | None = None, parts: np.ndarray | None = None
-) -> np.ndarray:
-    """95% intervals [methods, 2] for the means of `differences` [methods, questions], summed over `parts`.
+class Bootstrap:
+    """Whole images are drawn, since the questions on one image are not independent.
 
-    Whole images are drawn, since the questions on one image are not independent.
+    Every score sees the same draws, so the differences of their results are paired.
     """
-    _, images = np.unique(images, return_inverse=True)
-    weights = np.ones(len(images)) if weights is None else weights
-    shares = [weights] if parts is None else [weights * (parts == part) for part in np.unique(parts)]
-    sums = np.array([[np.bincount(images, share * row) for row in (1, *differences)] for share in shares]).mT
-    rng, count, means = np.random.default_rng(0), sums.shape[1], []
-    for _ in range(RESAMPLES // _AT_ONCE):
-        drawn = np.stack([np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(_AT_ONCE)])
-        totals = drawn.astype(float) @ sums
-        with np.errstate(invalid="ignore"):  # A draw may miss a small part altogether.
-            means.append((totals[..., 1:] / totals[..., :1]).sum(0))
-    return np.nanpercentile(np.concatenate(means), [2.5, 97.5], axis=0).T
+
+    def __init__(self, images: int) -> None:
+        rng = np.random.default_rng(0)
+        self._counts = np.empty((RESAMPLES // _AT_ONCE, images, _AT_ONCE), np.uint8)
+        for part in self._counts:
+            part.T[:] = [np.bincount(rng.integers(images, size=images), minlength=images) for _ in range(_AT_ONCE)]
+
+    def __call__(self, statistic: Statistic, points: np.ndarray, images: np.ndarray) -> np.ndarray:
+        """The score [runs, draws] of `points` [runs, questions]. `images` numbers each question's image."""
+        places, shape = (statistic.classes, images[statistic.rows]), (statistic.classes.max() + 1, len(self._counts[0]))
+        weights = np.vstack([np.ones(len(statistic.rows)), points[:, statistic.rows]])
+        questions, *runs = (sparse.csr_array((row, places), shape) for row in weights)
+        scores = []
+        for part in self._counts:
+            counts = questions @ (drawn := part.astype(float))
+            scores.append([statistic.of_totals(run @ drawn, counts) for run in runs])
+        return np.concatenate(scores, 1)
+
+
+def interval(draws: np.ndarray) -> tuple[float, float]:
+    """The middle 95%."""
+    low, high = np.nanpercentile(draws, [2.5, 97.5])
+    return float(low), float(high)

@@ -2,17 +2,24 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
+
+import numpy as np
 
 from vqaood.errors import UserError, examples
-from vqaood.evaluation.predictions import Prediction
+from vqaood.evaluation.predictions import NO_ANSWER, Prediction
 from vqaood.structures.questions import Column, Questions, image_key, image_name
 from vqaood.structures.wording import squeezed, words_of
 
 
-def align(predictions: Sequence[Prediction], questions: Questions, path: Path) -> tuple[Column, int]:
-    """The answers in the order of `questions`, each of which must have one; and how many predictions are left over."""
+class NotAnswered(UserError):
+    """No prediction is about any of the questions."""
+
+
+def align(predictions: Sequence[Prediction], questions: Questions, path: object) -> list[Prediction]:
+    """One for each question, in their order."""
     ids = questions.ids.values()
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:
         raise UserError(
@@ -41,7 +48,7 @@ def align(predictions: Sequence[Prediction], questions: Questions, path: Path) -
         exact = [each for each in near if words(each.text) == words(text)]
         return exact or [each for each in near if holds(text, each.text)]
 
-    answers, used, faults = [], set[Prediction](), defaultdict[str, list[str]](list)
+    aligned, faults = [], defaultdict[str, list[str]](list)
     for name, image, text in zip(ids, images, texts, strict=True):
         named = by_id.get(name) or by_id.get(f"{name}.0", [])  # As a spreadsheet may write a number.
         found = [each for each in named if agrees(each, image, text)] or by_content(image, text)
@@ -49,8 +56,7 @@ def align(predictions: Sequence[Prediction], questions: Questions, path: Path) -
             faults["other" if named else "missing"].append(name)
         elif len(found) > 1 and len({each.answer for each in found}) > 1:
             faults["conflicts"].append(name)
-        answers.append(found[0].answer if found else "")
-        used.update(found)
+        aligned += found[:1]
     if other := faults["other"]:
         raise UserError(
             f"{path} answers other questions: for {len(other):,} ids its image or text differs ({examples(other)})."
@@ -61,8 +67,27 @@ def align(predictions: Sequence[Prediction], questions: Questions, path: Path) -
         hint = " Its ids are image ids, so also give the file with the questions' text." * (
             not by_id.keys().isdisjoint(images) and not any(texts)
         )
-        raise UserError(f"{path} lacks {len(missing):,} of the {len(ids):,} questions: {examples(missing)}.{hint}")
-    return Column.of(answers), len(set(predictions) - used)
+        kind = UserError if aligned else NotAnswered
+        raise kind(f"{path} lacks {len(missing):,} of the {len(ids):,} questions: {examples(missing)}.{hint}")
+    return aligned
+
+
+def answers_of(aligned: Sequence[Prediction]) -> Column:
+    return Column.of(each.answer for each in aligned)
+
+
+def confidence_of(aligned: Sequence[Prediction], path: object) -> np.ndarray | None:
+    """None if the file gives none. A missing answer has the least."""
+    if not any(each.confidence for each in aligned):
+        return None
+    values = np.full(len(aligned), np.inf)
+    for row, each in enumerate(aligned):
+        if each.answer != NO_ANSWER:
+            with suppress(ValueError):
+                values[row] = float(each.confidence.replace(",", "."))
+            if not np.isfinite(values[row]):
+                raise UserError(f"{path}: the confidence of {each.id!r} is {each.confidence!r}, which is not a number.")
+    return np.where(np.isinf(values), values.min(initial=0), values)
 
 
 def _is_same_file(one: str, other: str) -> bool:

@@ -1,23 +1,29 @@
 """The benchmarks' metrics, in percent, and the files that their official scorers read."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
 
 from vqaood.errors import UserError
+from vqaood.evaluation.abstaining import METRICS_OF_ABSTAINING
+from vqaood.evaluation.breakdowns import consensus, rephrasing_groups
+from vqaood.evaluation.pooled import POOLED_METRICS
 from vqaood.evaluation.scoring import RULES, AnswerKey
 from vqaood.registry import METRICS, Settings
+from vqaood.structures.benchmarks import REPHRASING_OF, SUBSET, VQA_VS_SETS
 from vqaood.structures.questions import Column, Questions
 
 Scores = dict[str, float]
-_OWN_NAMES = ("all", "head", "tail", "delta", "balanced")
+_OWN_NAMES = ("all", "head", "tail", "delta", *POOLED_METRICS, *METRICS_OF_ABSTAINING)
 _VQA_ORDER = ("yes/no", "number", "other")
 
 
 class Accuracy:
-    """Mean score over all questions, by answer type, and by head and tail where the splits have them."""
+    """Mean score over all questions, by answer type, and by whichever published subsets they have."""
 
     prediction_fields = ("question_id", "answer")
 
@@ -37,13 +43,23 @@ class Accuracy:
         rows |= {f"{name} (type)" if name in _OWN_NAMES else name: by_type[name] for name in order if name}
         if {"head", "tail"} <= by_split.keys():
             rows |= {name: by_split[name] for name in ("head", "tail")}
-        return rows
+        marks = {name.removeprefix(SUBSET): each for name, each in self.questions.metadata.items() if SUBSET in name}
+        subsets = {name: column.map(bool, bool) for name, column in marks.items()}
+        if self._rephrasings is not None:
+            is_rephrased = self.questions.metadata[REPHRASING_OF].map(bool, bool)
+            subsets |= {"originals": ~is_rephrased, "rephrasings": is_rephrased}
+        return rows | {name: np.flatnonzero(mask) for name, mask in subsets.items() if mask.any()}
+
+    @cached_property
+    def _rephrasings(self) -> np.ndarray | None:
+        is_marked = REPHRASING_OF in self.questions.metadata and any(self.questions.metadata[REPHRASING_OF].names)
+        return rephrasing_groups(self.questions, REPHRASING_OF) if is_marked else None
 
     def summarize(self, points: np.ndarray) -> Scores:
         scores = {name: float(points[rows].mean()) for name, rows in self.breakdown.items()}
         if scores.get("tail"):
             scores["delta"] = 100 * (scores["head"] - scores["tail"]) / scores["tail"]
-        return scores
+        return scores | ({} if self._rephrasings is None else consensus(self._rephrasings, points))
 
     def official_records(self, predictions: Column) -> list[dict[str, int | str]]:
         return self.records(self.written_ids(), predictions.values())
@@ -70,6 +86,21 @@ class VQAAccuracy(Accuracy):
 
 
 @METRICS.register_module()
+class VQAVSAccuracy(Accuracy):
+    """VQA-VS's: min(votes / 3, 1) for the exact string. `ood_mean` is the plain mean of its nine OOD sets."""
+
+    def __init__(self, questions: Questions) -> None:
+        credit = np.minimum(questions.label_weights / 3, 1)
+        super().__init__(replace(questions, label_weights=credit, annotators=0 * questions.annotators), "exact")
+        self.questions, self.rule = questions, "vqa-vs"
+
+    def summarize(self, points: np.ndarray) -> Scores:
+        scores = super().summarize(points)
+        is_whole = all(name in scores for name in VQA_VS_SETS)
+        return scores | ({"ood_mean": fmean(scores[name] for name in VQA_VS_SETS)} if is_whole else {})
+
+
+@METRICS.register_module()
 class GQAAccuracy(Accuracy):
     """Exact, case-sensitive match."""
 
@@ -84,21 +115,12 @@ class GQAAccuracy(Accuracy):
 
 @METRICS.register_module()
 class CaselessAccuracy(Accuracy):
-    """For own data in format 1: a match without regard to case or surrounding space.
-
-    It adds `balanced`, in which each answer of a question type weighs the same. On held-out training
-    questions, that is a score to choose settings by which does not reward the training prior.
-    """
+    """For own data in format 1: a match without regard to case or surrounding space."""
 
     _RULE = "caseless"
 
     def __init__(self, questions: Questions) -> None:
         super().__init__(questions, self._RULE)
-        # Each type keeps its share of the questions, and splits it evenly among its answers.
-        self._balance = 1 / questions.commonness()
-
-    def summarize(self, points: np.ndarray) -> Scores:
-        return super().summarize(points) | {"balanced": float(np.average(points, weights=self._balance))}
 
 
 @METRICS.register_module()

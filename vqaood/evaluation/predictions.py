@@ -12,7 +12,8 @@ from vqaood.io.user_tables import named_row, read_table
 # Of each list, the first that a file has is read. Only the answer is never guessed.
 _IDS = ("question_id", "questionid", "qid", KEY_COLUMN, "id", "index")
 _IMAGES = ("image", "image_id", "imageid", "img_id", "img_name")
-_TEXTS = ("question", "sent", "prompt")
+_TEXTS = ("question", "sent", "prompt", "input")
+_ROW_NUMBER = "doc_id"  # lmms-eval's, which is no question's id.
 _ANSWERS = re.compile(
     r"answer|text|direct_answer|filtered_resps|"
     r"(\w+_)?(pred|predicted|prediction|response|output|generated|generation|completion|model(?=_ans))(_ans|_answer|_text)?"
@@ -31,6 +32,9 @@ class Prediction(NamedTuple):
     image: str
     text: str  # The question, or a prompt that holds it.
     answer: str
+    row: str = ""  # Its question's place in the data set, from 0.
+    reference: str = ""  # What the log says the right answer was. It only checks a match.
+    confidence: str = ""
 
 
 def read_predictions(path: Path, answer_field: str | None = None, encoding: str | None = None) -> list[Prediction]:
@@ -39,7 +43,7 @@ def read_predictions(path: Path, answer_field: str | None = None, encoding: str 
 
     def lacking(names: set[str]) -> list[str]:
         absent = [answer_field or "answer"] * (not any(map(is_answer, names)))
-        return absent + [_IDS[0]] * names.isdisjoint((*_IDS, *_IMAGES))
+        return absent + [_IDS[0]] * names.isdisjoint((*_IDS, *_IMAGES, _ROW_NUMBER))
 
     try:
         rows = read_table(path, lacking, encoding, _with_source)
@@ -68,9 +72,14 @@ def read_predictions(path: Path, answer_field: str | None = None, encoding: str 
         )
     if "prompt" in present and len(set(column("prompt"))) == 1:  # An instruction, which names no question.
         present.remove("prompt")
+    if _ROW_NUMBER not in present:
+        present.discard("input")
     keys = (column(next((name for name in names if name in present), None)) for names in (_IDS, _IMAGES, _TEXTS))
     said = (NO_ANSWER if not answer.strip() or answer.startswith(_FAILED) else answer for answer in chosen)
-    return list(map(Prediction, *keys, said))
+    is_log = _ROW_NUMBER in present
+    further = ([_ROW_NUMBER], ["target"] * is_log, ["confidence"])
+    rest = (column(next((name for name in names if name in present), None)) for names in further)
+    return list(map(Prediction, *keys, said, *rest))
 
 
 def _with_source(row: Row) -> list[Row]:
@@ -86,7 +95,7 @@ def _text(row: Row, name: str) -> str:
     while isinstance(value, list) and len(value) <= 1:
         value = value[0] if value else None
     # A picture or a list of messages names nothing, and an object in an answer's place is an error report.
-    if isinstance(value, dict) or (name in (*_IMAGES, *_TEXTS) and not isinstance(value, str)):
+    if isinstance(value, dict) or (name in (*_IMAGES, *_TEXTS, "target") and not isinstance(value, str)):
         return ""
     if name in _IMAGES and len(value) > MAX_NAME:
         return ""

@@ -65,7 +65,7 @@ class AnswerKey:
     def best_reachable(self, answers: Sequence[str]) -> np.ndarray:
         """Each question's score for the best of `answers`."""
         offered = [
-            self._pairs(kind, np.array([self._code(spelling.prediction(answer)) for answer in answers]))
+            self._pairs(kind, np.array([self._code(spelling.prediction(answer)) for answer in answers], int))
             for kind, spelling in enumerate(self._rule)
         ]
         return self._best_where(np.isin(self._pairs(self._kinds[self._rows], self._answers), offered))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vqaood.errors import UserError
+from vqaood.io.rows import column_name
 
 
 def config_parser(description: str | None) -> ArgumentParser:
@@ -94,6 +95,30 @@ def positive(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
     return int(text)
+
+
+def whole(text: str) -> int:
+    return positive(str(int(text) + 1)) - 1
+
+
+def add_vqa_ce(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--vqa-ce", type=Path, nargs=2, metavar="FILE", help="VQA-CE's counterexamples.json and hard.json"
+    )
+
+
+def add_breakdowns(parser: ArgumentParser) -> None:
+    listed: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN", "type": column_name}
+    parser.add_argument("--by", **listed, help="score each of the column's values, and name the worst")
+    parser.add_argument(
+        "--consistency", **listed, help="how often questions that share its value are all answered right"
+    )
+    parser.add_argument(
+        "--shortcuts", action="store_true", help="mine training's shortcuts, and score where they mislead"
+    )
+    parser.add_argument(
+        "--detections", type=Path, metavar="FILE", help="each image's objects, for --shortcuts, in VQA-CE's layout"
+    )
 
 
 def column(text: str) -> tuple[str, str]:

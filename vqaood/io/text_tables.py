@@ -1,10 +1,17 @@
 """Tables as text."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from tabulate import DataRow, TableFormat, tabulate
 
 _PLAIN = TableFormat(None, None, None, None, DataRow("", "  ", ""), DataRow("", "  ", ""), 0, None)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+def plain(text: str) -> str:
+    """On one line, and with nothing that a terminal would obey."""
+    return _CONTROL.sub(" ", text)
 
 
 def text_table(rows: Sequence[Sequence[str]], left: Collection[int] = (0,), style: str | None = None) -> str:

@@ -2,14 +2,16 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from vqaood.models.part import Part
 from vqaood.structures import TrainingData
 from vqaood.structures.answers import normalize
 from vqaood.structures.labels import Cells, label_votes, pooled_cells, type_prior
+from vqaood.structures.questions import Column
+from vqaood.structures.rule_names import PRIOR_ANSWERS, PRIOR_SHARES
 
-_MOST_DENSE_CELLS = 1 << 25
+_MOST_DENSE_CELLS, _LEAST_COMMON = 1 << 25, 10
 
 
 def vote_counts(data: TrainingData) -> Cells:
@@ -77,3 +79,33 @@ class TypePrior(TypeTable):
 
     def fit(self, data: TrainingData) -> None:
         self.fill(type_prior(data.questions, data.answers), data)
+
+
+class CommonAnswers(nn.Module):
+    """For prior correction: each type's answers with at least ten training questions, and their shares of those."""
+
+    answers: Tensor
+    shares: Tensor
+
+    def __init__(self, data: TrainingData) -> None:
+        super().__init__()
+        questions, index = data.questions, {answer: number for number, answer in enumerate(data.answers)}
+        main = questions.main_answers().map(lambda answer: index.get(answer, index.get(normalize(answer), -1)))
+        counts = pooled_cells(questions.question_types.codes[main >= 0], main[main >= 0], np.ones((main >= 0).sum()))
+        types, answers, sizes = (column[counts.values >= _LEAST_COMMON] for column in counts)
+        kept, rows = np.unique(types, return_inverse=True)
+        self._rows = {questions.question_types.names[kind]: row for row, kind in enumerate(kept.tolist(), 1)}
+        self._is_untyped = questions.question_types.names == [""]
+        places = rows + 1, np.arange(len(rows)) - np.searchsorted(rows, rows)
+        shares = (sizes / np.bincount(rows, sizes)[rows]).astype(np.float32)
+        for name, values in {"answers": answers, "shares": shares}.items():
+            table = np.zeros((len(kept) + 1, places[1].max(initial=0) + 1), values.dtype)
+            table[places] = values
+            self.register_buffer(name, torch.from_numpy(table), persistent=False)
+
+    def rows_of(self, types: Column) -> np.ndarray:
+        """A type with no common answer has row 0, which is empty. Training with no types has one prior for all."""
+        return types.map(lambda name: self._rows.get("" if self._is_untyped else name, 0))
+
+    def forward(self, rows: Tensor) -> dict[str, Tensor]:
+        return {PRIOR_ANSWERS: self.answers[rows], PRIOR_SHARES: self.shares[rows]}

@@ -1,8 +1,9 @@
-"""The splits and protocols of VQA-CP, VQA v2 and GQA-OOD."""
+"""The splits and protocols of VQA-CP, VQA v2, VQA-VS and GQA-OOD."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, compress
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ import numpy as np
 
 from vqaood.datasets.prepared import Description, PreparedData, Protocol, checksums
 from vqaood.errors import UserError
+from vqaood.preparation.hold_outs import hold_out, takes_whole_images
 from vqaood.preparation.questions.benchmark_files import check_disjoint, read_split
+from vqaood.preparation.questions.published_subsets import VQAVSRecord, mark_vqa_ce
 from vqaood.preparation.questions.vqacp_mirrors import archive_splits, split_by_test_ids
-from vqaood.structures.questions import Question, Questions, stable_hashes
+from vqaood.structures.questions import Question, Questions
 
 VQA_MIN_COUNT = 9
 MAX_ANSWERS = 100_000
@@ -37,7 +40,7 @@ class Benchmark(NamedTuple):
         for name, protocol in self.protocols.items():
             training = (question for split in protocol.train for question in self.splits[split])
             counted = (row.labels if self.list_every_label else [row.main_answer] for row in training)
-            answers = answer_list(chain.from_iterable(counted), min_count)
+            answers = answer_list(chain.from_iterable(counted), min_count) if protocol.train else []
             protocols[name] = msgspec.structs.replace(protocol, answers=answers)
         questions = Questions.of(self.splits)
         description = Description(
@@ -60,19 +63,6 @@ def answer_list(occurrences: Iterable[str | None], min_count: int) -> list[str]:
     if len(answers) > MAX_ANSWERS:
         raise UserError(f"The answer list would have {len(answers):,} entries, and the limit is {MAX_ANSWERS:,}.")
     return answers
-
-
-def hold_out(
-    questions: list[Question], size: int, seed: int, key: Callable[[Question], object] = lambda question: question.id
-) -> tuple[list[Question], list[Question]]:
-    """The rest, and `size` random questions, with any others that share their `key`.
-
-    The draw depends on the keys and the seed, not on the files' order.
-    """
-    lots = stable_hashes(f"{seed} {key(question)}" for question in questions)
-    if not 0 < size < len(questions) or (held := lots <= np.sort(lots)[size - 1]).all():
-        raise UserError(f"Cannot hold out {size:,} of {len(questions):,} questions.")
-    return [questions[row] for row in np.flatnonzero(~held)], [questions[row] for row in np.flatnonzero(held)]
 
 
 def vqacp(
@@ -115,10 +105,22 @@ def vqacp(
     return Benchmark("vqacp", "VQAAccuracy", splits, protocols)
 
 
-def vqa2(train: Files, val: Files) -> Benchmark:
+def vqa2(train: Files, val: Files, vqa_ce: Files | None = None) -> Benchmark:
     splits = {"train": read_split(train)[0], "val": read_split(val)[0]}
     check_disjoint(splits)
+    if vqa_ce:
+        mark_vqa_ce(splits["val"], vqa_ce)
     return Benchmark("vqa2", "VQAAccuracy", splits, {"vqa2": Protocol(["train"], {"val": ["val"]})})
+
+
+def vqavs(train: Files, val: Files, test: Files) -> Benchmark:
+    """Its nine OOD sets are parts of the one test."""
+    splits = {"train": read_split(train)[0], "val": read_split(val)[0]}
+    splits["test"], layouts = read_split(test)
+    if layouts != {VQAVSRecord}:
+        raise UserError("--test takes IID-Test-Ques.json and test_annotations.json, which lists the nine OOD sets.")
+    check_disjoint(splits)
+    return Benchmark("vqavs", "VQAVSAccuracy", splits, {"vqavs": Protocol(["train"], {"test": ["test"]}, ["val"])})
 
 
 def gqaood(
@@ -130,13 +132,15 @@ def gqaood(
     seed: int = 0,
 ) -> Benchmark:
     """The val tail selects the checkpoint. Without it, held-out training questions do: a tenth by default."""
-    training, _ = read_split(train)
+    training, tests = read_split(train)[0], {"head": read_split(head)[0], "tail": read_split(tail)[0]}
     if val_tail:
         select, _ = read_split(val_tail)
     else:
-        training, select = hold_out(training, len(training) // 10 if select_size is None else select_size, seed)
+        by_image = takes_whole_images(training, [*chain(*tests.values())], attrgetter("image"))
+        size = len(training) // 10 if select_size is None else select_size
+        training, select = hold_out(training, size, seed, attrgetter("image" if by_image else "id"))
     selecting = "val_tail" if val_tail else "held_out"
-    splits = {"train": training, selecting: select, "head": read_split(head)[0], "tail": read_split(tail)[0]}
+    splits = {"train": training, selecting: select, **tests}
     for question in chain(*splits.values()):
         question.annotators = 1  # In LXMERT's layout too, a GQA label is the one reference and no panel's score.
     protocol = Protocol(["train"], {"test": ["head", "tail"]}, [selecting])

@@ -1,113 +1,128 @@
 """The splits and protocols of a user's own data."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Literal
+from itertools import chain
 
 from vqaood.datasets.prepared import Protocol
 from vqaood.errors import UserError
-from vqaood.preparation.benchmarks import Benchmark, hold_out
-from vqaood.preparation.question_types import derive_question_types
+from vqaood.preparation.benchmarks import Benchmark
+from vqaood.preparation.harmonizing import harmonize
+from vqaood.preparation.hold_outs import Unit, hold_out, takes_whole_images
+from vqaood.preparation.own_files import OwnFiles, column_getter, split_by_values
 from vqaood.preparation.questions.benchmark_files import check_disjoint
 from vqaood.preparation.questions.columns import Reading
 from vqaood.preparation.questions.image_cells import ImageCells
-from vqaood.preparation.questions.own_answers import LEAST_PANEL
 from vqaood.preparation.questions.own_questions import read_own
-from vqaood.preparation.repeats import Content, content_keys
-from vqaood.preparation.shifts import changing_priors, head_and_tail, prior_shift
-from vqaood.structures.answers import lenient
+from vqaood.preparation.repeats import content_keys, image_keys
+from vqaood.preparation.shifts import changing_priors, head_and_tail
+from vqaood.runs.results import ID, OOD, SELECT
 from vqaood.structures.questions import Question
 
-Shift = Literal["changing-priors", "head-tail"]
-_HEAD_TAIL_TEST_SHARE = 0.3
+CUSTOM = "custom"
+_HEAD_TAIL_TEST_SHARE, _MOST_SELECTING = 0.3, 5000
+Splits = dict[str, list[Question]]
 
 
 def custom(
-    train: Path,
-    test: Path | Shift,
+    files: OwnFiles,
     reading: Reading,
     identify: Callable[[list[str]], Mapping[str, object]],
     images: ImageCells | None = None,
     id_size: int | None = None,
+    select_size: int | None = None,
     seed: int = 0,
 ) -> Benchmark:
-    """`test` is a file, or the shift to cut from `train`. `identify` gives each named image's digest."""
+    """`identify` gives each named image's digest. It may take long, so whatever can be refused is refused before."""
+    files.check()
     remarks: list[str] = []
-    training = read_own(train, "train" if isinstance(test, Path) else "row", reading, remarks, images)
-    testing = read_own(test, "test", reading, remarks, images, is_test=True) if isinstance(test, Path) else []
-    for path, questions in ((train, training), (test, testing)):
-        check_disjoint({str(path): questions})
-    remarks += _complete(training, testing)
-    content = content_keys([training, testing], identify(sorted({question.image for question in training + testing})))
-
-    if test == "changing-priors":
-        training, testing = changing_priors(training, content, seed)
-    elif test == "head-tail":
-        size = int(len(training) * _HEAD_TAIL_TEST_SHARE)
-        training, testing = hold_out(training, size, seed, lambda question: f"test {content(question)}")
-    else:
-        given, training = len(training), _without_tested(training, testing, content)
-        if repeats := given - len(training):
-            remarks.append(f"Left out of training, since the test asks the same of the same image: {repeats:,}")
-    tested = {"ood": testing}
-    if test == "head-tail":
-        tested = dict(zip(("head", "tail"), head_and_tail(testing), strict=True))
-        unused = len(testing) - sum(map(len, tested.values()))
+    read = _read(files, reading, images, remarks)
+    everything = [*chain(*read.values())]
+    group = _group_of(files.group, read, reading) if files.group else None
+    if files.cut and "=" in files.cut:
+        read["train"], read[OOD] = split_by_values(read["train"], files.cut, reading.columns)
+    digests = identify(sorted({question.image for question in everything}))
+    if files.train is None:
+        return _benchmark(read, {CUSTOM: Protocol([], {name: [name] for name in read})}, remarks)
+    content, image = content_keys([*read.values()], digests), image_keys(digests)
+    if files.cut == "changing-priors":
+        read["train"], read[OOD] = changing_priors(read["train"], content, seed)
+    elif files.cut == "head-tail":
+        size = int(len(read["train"]) * _HEAD_TAIL_TEST_SHARE)
+        read["train"], read[OOD] = hold_out(read["train"], size, f"{seed} test", group or content)
+    tests = {name: questions for name, questions in read.items() if name not in ("train", SELECT)}
+    apart = {"asks the same of the same image": content} | ({f"has the same {files.group}": group} if group else {})
+    _keep_apart(read, [*chain(*tests.values())], apart, remarks)
+    unit, kind = (group, f"whole groups of {files.group}") if group else (content, "single questions")
+    if not group and takes_whole_images(read["train"], next(iter(tests.values())), image):
+        unit, kind = image, "whole images, since the test's images are new"
+    remarks.append(f"Hold-outs take {kind}")
+    splits, tenth = {"train": read["train"]}, len(read["train"]) // 10
+    sizes = {ID: id_size or max(1, tenth), SELECT: min(tenth, _MOST_SELECTING) if select_size is None else select_size}
+    for name, size in sizes.items():
+        if name in read:
+            splits[name] = read[name]
+        elif size:
+            rest, splits[name] = hold_out(splits["train"], size, seed if name == ID else f"{seed} {name}", unit)
+            splits["train"] = _without(rest, splits[name], content) if group else rest
+    reports = {name: [name] for name in tests}
+    if files.cut == "head-tail":
+        parts = dict(zip(("head", "tail"), head_and_tail(tests[OOD]), strict=True))
+        unused = len(tests[OOD]) - sum(map(len, parts.values()))
         remarks.append(f"As in GQA-OOD, test questions of evenly answered types are in neither part: {unused:,}")
-    else:
-        remarks.append(f"Shift of the answer priors, from 0 to 1: {prior_shift(training, testing):.2f}")
-
-    splits = {}
-    splits["train"], splits["id"] = hold_out(training, id_size or max(1, len(training) // 10), seed, content)
+        tests, reports = parts, {OOD: [*parts]}
+    select = [SELECT] * (SELECT in splits)
     protocols = {
-        "custom": Protocol(["train"], {"ood": list(tested), "id": ["id"]}),
-        "classic": Protocol(["train", "id"], {"ood": list(tested)}),
+        CUSTOM: Protocol(["train"], reports | {ID: [ID]}, select, "all" if files.val else None),
+        "classic": Protocol(["train", ID], reports, select) if files.val else Protocol(["train", ID, *select], reports),
     }
-    return Benchmark("custom", "LenientAccuracy", splits | tested, protocols, list_every_label=True, remarks=remarks)
+    return _benchmark(splits | tests, protocols, remarks)
 
 
-def _complete(training: list[Question], testing: list[Question]) -> list[str]:
-    remarks, questions = [], training + testing
-    if derived := derive_question_types(questions, training):
-        kinds = len({question.question_type for question in questions})
-        remarks.append(f"Question types were derived from the opening words of {derived:,} questions: {kinds:,} types")
-    if respelt := _spell_alike(training, testing):
-        remarks.append(
-            f"Answers that differ from another only by a full stop or a trailing .0, and count as it: {respelt:,}"
-        )
-    if few := sum(question.annotators == 1 and len(question.labels) > 1 for question in questions):
-        remarks.append(f"Questions with under {LEAST_PANEL} answers, any of which earns full marks: {few:,}")
-    # Each file may number its questions from the start, and a prediction must never meet another's id.
-    tested_ids = {str(question.id) for question in testing}
-    if any(str(question.id) in tested_ids for question in training):
-        for question in training:
-            question.id = f"train-{question.id}"
-        remarks.append("Both files use the same ids, so those of the training file now start with train-")
-        check_disjoint({"the training file": training, "the test file": testing})
-    return remarks
+def _benchmark(splits: Splits, protocols: dict[str, Protocol], remarks: list[str]) -> Benchmark:
+    return Benchmark(CUSTOM, "LenientAccuracy", splits, protocols, list_every_label=True, remarks=remarks)
 
 
-def _spell_alike(training: list[Question], testing: list[Question]) -> int:
-    """Give answers that are scored alike their commonest training spelling, so that a model learns them as one."""
-    usual: dict[str, str] = {}
-    counts = [Counter(answer for question in part for answer in question.labels) for part in (training, testing)]
-    spellings = {
-        answer: usual.setdefault(lenient(answer), answer) for each in counts for answer, _ in each.most_common()
-    }
-    changed = [row for row in training + testing if any(spellings[answer] != answer for answer in row.labels)]
-    for question in changed:
-        pooled: Counter[str] = Counter()
-        for answer, weight in question.labels.items():
-            pooled[spellings[answer]] += weight  # type: ignore[assignment]
-        question.labels = {answer: min(weight, max(question.annotators, 1)) for answer, weight in pooled.items()}
-        question.main_answer = pooled.most_common(1)[0][0]
-    return len(changed)
+def _read(files: OwnFiles, reading: Reading, images: ImageCells | None, remarks: list[str]) -> Splits:
+    read, row_names = {}, {"train": "row" if files.cut else "train", SELECT: "val", OOD: "test"}
+    for name, path in {"train": files.train, SELECT: files.val, **files.tests}.items():
+        if path is not None:
+            read[name] = read_own(path, row_names.get(name, name), reading, remarks, images, name in files.tests)
+            check_disjoint({str(path): read[name]})
+    remarks += harmonize(read)
+    return read
 
 
-def _without_tested(training: list[Question], testing: list[Question], content: Content) -> list[Question]:
-    tested = set(map(content, testing))
-    kept = [question for question in training if content(question) not in tested]
-    if not kept or {(row.image, row.text) for row in testing} <= {(row.image, row.text) for row in training}:
-        raise UserError(f"All {len(testing):,} test questions are in the training file too. Is it the right file?")
-    return kept
+def _group_of(name: str, read: Splits, reading: Reading) -> Unit:
+    group = column_getter(name, read["train"], reading.columns)
+    for file, questions in read.items():
+        if lacking := [question.id for question in questions if not group(question)]:
+            raise UserError(
+                f"{len(lacking):,} questions of the {file} file have no {name}, such as {lacking[0]!r}, so they cannot "
+                "be kept with their group. Give every row a value."
+            )
+    return group
+
+
+def _keep_apart(read: Splits, tested: list[Question], units: Mapping[str, Unit], remarks: list[str]) -> None:
+    """The tests stay whole. What they share leaves the validation file, and what either shares leaves training."""
+    trained = {(row.image, row.text) for row in read["train"]}
+    for name, questions in read.items():
+        if name != "train" and all((row.image, row.text) in trained for row in questions):
+            kind = "validation" if name == SELECT else "test"
+            raise UserError(
+                f"All {len(questions):,} {kind} questions are in the training file too. Is it the right file?"
+            )
+    for name, title in ((SELECT, "validation"), ("train", "training")):
+        for reason, unit in units.items() if name in read else ():
+            other = "the test or the validation file" if name == "train" and SELECT in read else "the test"
+            kept = _without(read[name], tested + (read.get(SELECT, []) if name == "train" else []), unit)
+            if not kept:
+                raise UserError(f"Nothing is left for {title}: for each of its questions, {other} {reason}.")
+            if len(kept) < len(read[name]):
+                remarks.append(f"Left out of {title}, since {other} {reason}: {len(read[name]) - len(kept):,}")
+            read[name] = kept
+
+
+def _without(questions: list[Question], others: list[Question], unit: Unit) -> list[Question]:
+    taken = set(map(unit, others))
+    return [question for question in questions if unit(question) not in taken]

@@ -30,6 +30,12 @@ def content_keys(files: Sequence[Sequence[Question]], digests: Mapping[str, obje
     return lambda question: keys[digests[question.image], words(question.text)]
 
 
+def image_keys(digests: Mapping[str, object]) -> Content:
+    """The same for copies of an image."""
+    names = {digest: name for name, digest in sorted(digests.items(), reverse=True)}
+    return lambda question: image_key(names[digests[question.image]])
+
+
 def repeats_of_tests(questions: Questions, store: FeatureStore, protocol: Protocol) -> tuple[np.ndarray, bool]:
     """A mask of the training questions that a reported one repeats, and whether they are more than published."""
     contents = questions.contents(store.digests[store.rows_of(questions.images)])[0]

@@ -61,12 +61,3 @@ def head_and_tail(questions: list[Question]) -> tuple[list[Question], list[Quest
             "tail. Give finer types in a question_type column, or use --split changing-priors."
         )
     return head, tail
-
-
-def prior_shift(train: Sequence[Question], test: Sequence[Question]) -> float:
-    """The total variation between a type's answers in train and in test, averaged over the test questions."""
-    before, total = _by_type(train), 0.0
-    for kind, after in _by_type(test).items():
-        seen, asked = max(before[kind].total(), 1), after.total()
-        total += asked * sum(max(0, count / asked - before[kind][answer] / seen) for answer, count in after.items())
-    return total / len(test)

@@ -15,11 +15,17 @@ def table_for_one(best: Sequence[Answer]) -> Table:
 
 
 def table_for_many(asked: Unlabelled, ranked: Ranked) -> Table:
-    places = ["", *(f" {place}" for place in range(2, len(ranked[0]) + 1))]
+    places = ["", *(f" {place}" for place in range(2, max(map(len, ranked)) + 1))]
     return Table(
         ["id", "image", "question", *(f"{name}{place}" for place in places for name in ("answer", "score"))],
         [
-            [str(name), image, text, *(part for answer, score in best for part in (answer, Cell(score, digits=3)))]
+            [
+                str(name),
+                image,
+                text,
+                *(part for answer, score in best for part in (answer, Cell(score, digits=3))),
+                *[None] * 2 * (len(places) - len(best)),
+            ]
             for name, image, text, best in zip(asked.ids, asked.images, asked.texts, ranked, strict=True)
         ],
     )
@@ -27,7 +33,7 @@ def table_for_many(asked: Unlabelled, ranked: Ranked) -> Table:
 
 def records(asked: Unlabelled, ranked: Ranked) -> list[dict[str, Any]]:
     return [
-        {"question_id": name, "image": image, "question": text, "answer": best[0].answer}
+        {"question_id": name, "image": image, "question": text, "answer": best[0].answer if best else None}
         | {"top": [answer._asdict() for answer in best]}
         for name, image, text, best in zip(asked.ids, asked.images, asked.texts, ranked, strict=True)
     ]

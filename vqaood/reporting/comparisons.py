@@ -4,37 +4,16 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import Any
 
-from vqaood.runs.identity import RunIdentity
-from vqaood.runs.results import Results, Score
+from vqaood.reporting.runs import Run
+from vqaood.runs.results import ALL, ID, Results, Score
 from vqaood.structures import CurvePoint
 
-_PLAIN_PARTS = ("PlainObjective", "PlainScheme")
 
-
-class Run(NamedTuple):
-    path: Path  # Of its results file.
-    results: Results
-
-    @property
-    def identity(self) -> RunIdentity:
-        return RunIdentity.of_results(self.results, self.path)
-
-    @property
-    def parts(self) -> str:
-        model = self.results.config.get("model", {})
-        kinds = [model.get(slot, {}).get("type") for slot in ("backbone", "objective", "scheme")]
-        return " + ".join(kind for kind in kinds if kind and kind not in _PLAIN_PARTS).replace("XGGM", "X-GGM")
-
-    @property
-    def label(self) -> str:
-        return self.results.config.get("label") or self.parts or f"{self.path.parent.name}/{self.path.name}"
-
-
-@dataclass
+@dataclass(eq=False)
 class Method:
     label: str
     runs: list[Run]
@@ -54,7 +33,7 @@ class Method:
 
     def score(self, name: str, point: CurvePoint | None = None) -> tuple[float, float | None] | None:
         """The mean over seeds and, with two or more, their sample deviation."""
-        scores = [run.results.named(point) for run in self.runs]
+        scores = [run.named(point) for run in self.runs]
         if not all(name in each for each in scores):
             return None
         values = [each[name].value for each in scores]
@@ -72,12 +51,52 @@ class Comparison:
         """Of one run, for what they all share."""
         return self.methods[0].results
 
-    @property
+    @cached_property
     def scores(self) -> dict[str, Score]:
         """What each flat name that any run has stands for."""
-        return {
-            name: score for method in self.methods for run in method.runs for name, score in run.results.named().items()
+        return {name: score for method in self.methods for run in method.runs for name, score in run.named().items()}
+
+    @property
+    def test_sets(self) -> list[str]:
+        """Those for which some method has the predictions of all its seeds."""
+        names = (
+            name
+            for method in self.methods
+            for name in [*method.results.predictions, *method.runs[0].later]
+            if all(run.holder_of(name) for run in method.runs)
+        )
+        return [*dict.fromkeys(names)]
+
+    @property
+    def shifts(self) -> list[tuple[str, str]]:
+        """For each test, the names of an ID and an OOD score: its head and tail, or else `id` and itself."""
+        names = {
+            (each.test_set, each.group): name
+            for name, each in self.scores.items()
+            if each == Score(each.test_set, each.value, group=each.group)
         }
+        pairs = []
+        for name in (score.test_set for score in self.scores.values() if score.is_overall and score.test_set != ID):
+            keys = (
+                [(name, "head"), (name, "tail")]
+                if (name, "tail") in names and (name, "head") in names
+                else [(ID, ALL), (name, ALL)]
+            )
+            pairs += [(names[keys[0]], names[keys[1]])] if keys[0] in names else []
+        return pairs
+
+    @property
+    def plain_method(self) -> Method | None:
+        """The first that is only a backbone which sees the image."""
+        plain = (each for each in self.methods if each.is_trained and len(each.runs[0].kinds) == 1)
+        return next(
+            (
+                each
+                for each in plain
+                if each.runs[0].parts != "QuestionOnly" and not each.settings.get("model.mask_top_answer")
+            ),
+            None,
+        )
 
     @property
     def title(self) -> str:

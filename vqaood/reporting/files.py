@@ -26,9 +26,10 @@ def write_page(path: Path, sections: Sequence[Section]) -> None:
 
 def write_folder(folder: Path, sections: Sequence[Section]) -> None:
     files: dict[str, bytes] = {}
-    for number, stem in enumerate(("scores", "examples")):
-        if tables := [section.tables[number] for section in sections if number < len(section.tables)]:
-            files |= {f"{stem}.{suffix}": write(tables).encode() for suffix, write in _WRITERS.items()}
+    named = [each for section in sections for each in section.tables if each[1].rows]
+    for stem in dict(named):
+        tables = [table for name, table in named if name == stem]
+        files |= {f"{stem}.{suffix}": write(tables).encode() for suffix, write in _WRITERS.items()}
     for number, section in enumerate(sections, 1):
         prefix = f"table{number}_" if len(sections) > 1 else ""
         for picture in section.pictures:

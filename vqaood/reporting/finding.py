@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from vqaood.errors import UserError
-from vqaood.reporting.comparisons import Run
+from vqaood.reporting.later_tests import with_later_tests
+from vqaood.reporting.runs import Run
 from vqaood.runs.results import RESULTS_NAME, Results
 
 
@@ -13,11 +14,11 @@ def find_runs(paths: Sequence[Path], say: Callable[[str], None]) -> list[Run]:
     files = {file.resolve(): file for path in paths for file in _results_files(path, say)}
     if not files:
         raise UserError(f"There is no {RESULTS_NAME} in or under {', '.join(map(str, paths))}.")
-    return [Run(file, Results.load(file)) for file in files.values()]
+    return with_later_tests([Run(file, Results.load(file)) for file in files.values()])
 
 
 def _results_files(path: Path, say: Callable[[str], None]) -> Iterator[Path]:
-    """A work dir's own results. Later tests of its checkpoints, in its folders, count only if named."""
+    """A work dir's own results. Other tests in its folders get rows of their own only if named."""
     if path.is_file() or (path / RESULTS_NAME).is_file():
         yield path if path.is_file() else path / RESULTS_NAME
     elif (path / "last.pth").exists():

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from tabulate import LATEX_ESCAPE_RULES
 
-from vqaood.io.text_tables import text_table
+from vqaood.io.text_tables import plain, text_table
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # tabulate's escapes, with text symbols in place of its maths, and a few that it lacks.
 _LATEX = str.maketrans(
     LATEX_ESCAPE_RULES
@@ -30,10 +29,11 @@ class Cell(NamedTuple):
     interval: tuple[float, float] | None = None
     best: bool = False
     digits: int = 2
+    signed: bool = True  # Where it has an interval.
 
     def text(self) -> str:
         if self.interval is not None:
-            return "{:+.2f} [{:+.2f}, {:+.2f}]".format(self.value, *self.interval)
+            return "{} [{}, {}]".format(*(f"{each:{'+' * self.signed}.2f}" for each in (self.value, *self.interval)))
         return f"{self.value:.{self.digits}f}" + ("" if self.deviation is None else f" ± {self.deviation:.2f}")
 
 
@@ -56,11 +56,6 @@ class Table:
         return [column for column in range(len(self.header)) if not self.holds_figures(column)]
 
 
-def plain(text: str) -> str:
-    """On one line, and with nothing that a terminal would obey."""
-    return _CONTROL.sub(" ", text)
-
-
 def _written(table: Table, escape: Callable[[str], str], bold: str = "{}", italic: str = "{}") -> list[list[str]]:
     def entry(value: Entry) -> str:
         if isinstance(value, Cell):
@@ -73,7 +68,11 @@ def _written(table: Table, escape: Callable[[str], str], bold: str = "{}", itali
 
 
 def as_text(table: Table) -> str:
-    lines = [plain(table.title), text_table(_written(table, str), table.text_columns), *map(plain, table.notes)]
+    lines = [
+        plain(table.title),
+        text_table(_written(table, str), table.text_columns) if table.rows else "",
+        *map(plain, table.notes),
+    ]
     return "\n".join(filter(None, lines))
 
 

@@ -24,7 +24,7 @@ class Picture(NamedTuple):
 
 
 class Section(NamedTuple):
-    tables: list[Table]  # The scores, then the examples if there are any.
+    tables: list[tuple[str, Table]]  # Each with the name of its file. The scores come first.
     pictures: list[Picture]
 
 

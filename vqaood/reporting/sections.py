@@ -1,25 +1,28 @@
 """What a report shows of each comparison."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from vqaood.errors import UserError, suggestion
+from vqaood.reporting.breakdown_tables import breakdown_table, shortcuts_table
 from vqaood.reporting.comparisons import Comparison, Method
-from vqaood.reporting.differences import differences
-from vqaood.reporting.evidence import Evidence, NoData
+from vqaood.reporting.evidence import Evidence, NoData, Sources
+from vqaood.reporting.formats import Table
+from vqaood.reporting.judging_tables import differences, intervals_table, pooled_differences_table, verdict_tables
 from vqaood.reporting.page import Section
 from vqaood.reporting.quoted import Quoted
-from vqaood.reporting.tables import default_columns, disagreements, examples_table, scores_table
-from vqaood.runs.results import GAP
+from vqaood.reporting.resampling import Resampled
+from vqaood.reporting.tables import abstaining_table, default_columns, disagreements, examples_table, scores_table
+from vqaood.runs.breaking_down import BreakdownOptions
+from vqaood.runs.results import GAP, ID
+
+EXAMPLES = "examples"
 
 
 @dataclass
-class ReportOptions:
+class ReportOptions(BreakdownOptions):
     """As the options of tools/report.py."""
 
     baseline: str | None = None
@@ -58,34 +61,64 @@ def _check_names(found: list[Comparison], options: ReportOptions) -> None:
 
 
 def _section(comparison: Comparison, options: ReportOptions) -> Section:
-    usual, baseline = default_columns(comparison), comparison.method(options.baseline)
+    usual, named = default_columns(comparison), comparison.method(options.baseline)
     metric = options.metric or next((name for name in usual if comparison.scores[name].group == "tail"), usual[0])
     if not any(method.score(metric) for method in comparison.methods):
         say(f"{comparison.title}: these runs have no {metric}, so {usual[0]} stands in for it.")
         metric = usual[0]
-    kind, is_written, evidence, gains = comparison.scores[metric], bool(options.out or options.html), None, None
+    kind, baseline, is_written = (
+        comparison.scores[metric],
+        named or comparison.plain_method,
+        bool(options.out or options.html),
+    )
+    resampled, gains, further = Resampled(Sources(comparison, options.data_root, kind.group)), None, []
+    try:
+        test_sets = resampled.sources.everywhere()
+        gains = (f"{metric} minus {named.label}", differences(resampled, metric, named)) if named else None
+        further = [*_judged(resampled, baseline, is_written), *_broken_down(test_sets, comparison, options)]
+    except NoData as error:
+        if options.asks_for_any:
+            raise UserError(f"{comparison.title}: scores cannot be broken down, since {error}.") from error
+        say(f"{comparison.title}: no intervals, verdicts, examples or figures of questions, since {error}.")
+        test_sets = []
+    tables = [("scores", scores_table(comparison, options.columns or usual, options.quoted, gains)), *further]
+    section, shown = Section(tables, []), _shown(comparison, baseline, options.compare)
+    if is_written:
+        tables.append(("abstaining", abstaining_table(comparison)))
+        first = kind.of if kind.test_set == GAP else kind.test_set
+        close_ups = sorted(
+            (each for each in test_sets if each.name in (first,) or each.name != ID),
+            key=lambda each: each.name != first,
+        )
+        for evidence in close_ups:
+            if len(rows := disagreements(evidence, shown)):
+                tables.append((EXAMPLES, examples_table(evidence, shown, rows)))
+        if options.figures:
+            from vqaood.reporting.figures.gallery import pictures  # Imports torch and matplotlib.
 
-    @cache
-    def evidence_for(test_set: str) -> Evidence:
-        return Evidence(comparison, test_set, kind.group, options.data_root)
+            section.pictures.extend(pictures(comparison, metric, baseline, shown, close_ups, options.images, say))
+    return section._replace(tables=[(name, table) for name, table in tables if table.rows or table.notes])
 
-    if baseline or is_written:
-        try:
-            evidence = evidence_for("ood" if kind.test_set == GAP else kind.test_set)
-            if baseline:
-                gains = f"{metric} minus {baseline.label}", differences(comparison, metric, baseline, evidence_for)
-        except NoData as error:
-            say(f"{comparison.title}: no intervals, examples or figures of questions, since {error}.")
-    section = Section([scores_table(comparison, options.columns or usual, options.quoted, gains)], [])
 
-    shown, rows = _shown(comparison, baseline, options.compare), np.empty(0, int)
-    if is_written and evidence and len(shown) == 2 and len(rows := disagreements(evidence, (shown[0], shown[1]))):
-        section.tables.append(examples_table(evidence, (shown[0], shown[1]), rows))
-    if is_written and options.figures:
-        from vqaood.reporting.figures.gallery import pictures  # Imports torch and matplotlib.
+def _judged(resampled: Resampled, baseline: Method | None, is_written: bool) -> Iterator[tuple[str, Table]]:
+    is_compared = baseline is not None and len(resampled.sources.comparison.methods) > 1
+    if baseline and is_compared:
+        yield from (("verdicts", table) for table in verdict_tables(resampled, baseline))
+        yield "differences", pooled_differences_table(resampled, baseline)
+    if is_written or not is_compared:
+        yield "intervals", intervals_table(resampled)
 
-        section.pictures.extend(pictures(comparison, metric, baseline, shown, evidence, rows, options.images, say))
-    return section
+
+def _broken_down(
+    test_sets: list[Evidence], comparison: Comparison, options: ReportOptions
+) -> Iterator[tuple[str, Table]]:
+    folder = test_sets[0].folder
+    breakdowns = options.of_columns(folder.subset(folder.protocol.reported))
+    if (shortcuts := options.mined(folder.training)) is not None:
+        yield "shortcuts", shortcuts_table(shortcuts.summary())
+        breakdowns.append(shortcuts.breakdown())
+    for breakdown in breakdowns:
+        yield "breakdowns", breakdown_table(breakdown, test_sets, comparison.methods)
 
 
 def _shown(comparison: Comparison, baseline: Method | None, labels: Sequence[str]) -> list[Method]:
@@ -94,4 +127,7 @@ def _shown(comparison: Comparison, baseline: Method | None, labels: Sequence[str
         return named
     trained = [method for method in comparison.methods if method.is_trained] or comparison.methods
     first = baseline or trained[0]
-    return [first, *[method for method in trained if method is not first][-1:]]
+    others = [each for each in trained if each is not first] or [
+        each for each in comparison.methods if each.results.scored_file and each is not first
+    ]
+    return [first, *others[-1:]]

@@ -36,6 +36,7 @@ class Checkpoint:
     epochs: float
     best: dict[str, Any] | None  # The best selection score so far, and its iteration.
     feature_profile: dict[str, Any] = field(default_factory=dict)
+    fitted: dict[str, Any] = field(default_factory=dict)  # A `Fitted`, if these weights were validated.
     optimizers: dict[str, Any] = field(default_factory=dict)
     progress: dict[str, Any] = field(default_factory=dict)  # Validations' scores, and whether a hook ended the run.
     extras: dict[str, Any] = field(default_factory=dict)  # What hooks add. In the file, these stand at the top level.
@@ -73,4 +74,7 @@ class Checkpoint:
     def load(cls, path: Path) -> Self:
         contents = read_tensors(path)
         CHECKPOINT_FORMAT.check(contents, path)
+        objective = contents["config"]["model"].get("objective") or {}
+        if objective.get("type") == "RMLVQA" and False in (objective.get("ensemble"), objective.get("bias_injection")):
+            objective.pop("alpha", None)  # Format 1 could hold one that had no effect, which is now refused.
         return cls.of_contents(contents)

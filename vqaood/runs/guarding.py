@@ -1,6 +1,7 @@
 """No command writes over a run's results or predictions."""
 
 import glob
+from collections.abc import Sequence
 from pathlib import Path
 
 from vqaood.errors import UserError
@@ -31,3 +32,15 @@ def check_out(path: Path, weights: str | None = None, scored: Path | None = None
         stem = predictions_stem(path)
         if found := next(path.parent.glob(f"{glob.escape(stem)}*.json"), None):
             raise UserError(f"The predictions could take the place of {found}. Choose another --out.")
+
+
+def check_outside_run(work_dir: Path, scored: Sequence[Path]) -> None:
+    """The same file may be scored into its work dir again."""
+    out = work_dir / RESULTS_NAME
+    earlier = earlier_results(out)
+    if any(work_dir.glob("*.pth")) or (earlier and earlier.scored_file != str(scored[0].resolve())):
+        raise UserError(f"{work_dir} holds another run. Choose another --work-dir.")
+    own = [work_dir / name for name in earlier.predictions.values()] if earlier else []
+    for found in work_dir.glob(f"{predictions_stem(out)}*.json"):
+        if found not in own or any(map(found.samefile, scored)):
+            raise UserError(f"The run's predictions could take the place of {found}. Choose another --work-dir.")

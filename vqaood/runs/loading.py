@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from vqaood.datasets.feature_profile import why_unlike
 from vqaood.datasets.store import IMPORTED, FeatureStore
 from vqaood.errors import UserError
@@ -13,6 +15,8 @@ from vqaood.models.vqa_model import VQAModel, build_model
 from vqaood.registry import UnknownType
 from vqaood.runs.checkpoint import Checkpoint
 from vqaood.runs.config import Config, with_overrides
+from vqaood.runs.fitting import Fitted
+from vqaood.runs.identity import differences
 from vqaood.structures import DataSpec, Need
 
 # Weights only make sense with the settings that they were trained with.
@@ -36,7 +40,16 @@ def load_model(checkpoint: Checkpoint, source: Path, settings: Mapping[str, Any]
             "trust them, give them as --custom-imports, or import them first in Python."
         ) from error
     load_strictly(model, checkpoint.state_dict, source)
+    if chosen := fitted_for(checkpoint, settings).chosen:
+        model.choose(chosen)
     return model
+
+
+def fitted_for(checkpoint: Checkpoint, settings: Mapping[str, Any] | None = None) -> Fitted:
+    """What still holds under `settings`. A temperature and scores belong to the very answers that they came from."""
+    fitted, own = msgspec.convert(checkpoint.fitted, Fitted), checkpoint.config["model"]
+    changed = {key for key, *_ in differences(own, settings or own) if not key.startswith("prediction_rules.")}
+    return Fitted(fitted.chosen) if changed else fitted
 
 
 def check_features(checkpoint: Checkpoint, store: FeatureStore, trust: bool = False) -> None:

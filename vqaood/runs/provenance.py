@@ -9,6 +9,7 @@ from vqaood.datasets.pretraining import seen_by_lxmert
 from vqaood.models.vqa_model import VQAModel
 from vqaood.runs.checkpoint import Checkpoint
 from vqaood.runs.config import Config
+from vqaood.runs.loading import fitted_for
 from vqaood.runs.results import Results, Selection, TestedWeights, versions
 from vqaood.runs.scoring import on_dataset
 
@@ -19,11 +20,13 @@ def of_checkpoint(
     results: Results, checkpoint: Checkpoint, path: Path, model: VQAModel, dataset: VQADataset, config: Config
 ) -> Results:
     weights = TestedWeights(str(path.resolve()), checkpoint.iteration, checkpoint.epochs, checkpoint.fingerprint())
+    fitted = msgspec.structs.replace(fitted_for(checkpoint, config["model"]), chosen=model.chosen)
     return msgspec.structs.replace(
         on_dataset(results, dataset),
+        scores=results.scores + fitted.scores,
         checkpoint=weights,
         seed=checkpoint.config["randomness"]["seed"],
-        selection=_selection(checkpoint),
+        selection=msgspec.structs.replace(_selection(checkpoint), fitted=fitted.settings),
         trained_on={key: checkpoint.data.get(key) for key in ("protocol", "splits")},
         start=checkpoint.start,
         pretraining_overlap=_overlap(dataset) if checkpoint.starts_from_lxmert else None,

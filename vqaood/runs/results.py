@@ -12,7 +12,6 @@ from vqaood import __version__
 from vqaood.errors import UserError
 from vqaood.io.formats import FileFormat
 from vqaood.io.reading import read_plain
-from vqaood.io.text_tables import text_table
 from vqaood.io.writing import write_json
 from vqaood.runs.results_format_1 import scores_of_format_1
 from vqaood.structures import HEADLINE, CurvePoint, RuleName
@@ -20,7 +19,9 @@ from vqaood.structures import HEADLINE, CurvePoint, RuleName
 RESULTS_FORMAT = FileFormat("results file", 2)
 RESULTS_NAME = "results.json"
 ACCURACY, ALL = "accuracy", "all"
-GAP = "gap"  # Stands as a test set of its own: `id` minus `ood`.
+ID, OOD = "id", "ood"
+# These stand as test sets of their own: `id` minus another, all of them together, and the selection set.
+GAP, POOLED, SELECT = "gap", "pooled", "select"
 
 
 class Score(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -30,19 +31,34 @@ class Score(msgspec.Struct, frozen=True, omit_defaults=True):
     group: str = ALL  # Of the test set's questions: an answer type, head or tail.
     metric: str = ACCURACY
     unseen: bool = False  # Whether it is on only the questions that pre-training left out.
+    of: str = OOD  # The test set of a gap.
+    by: str = ""  # The column, if the group is one of its values.
+    questions: int | None = None  # In such a group.
 
     @property
     def is_headline(self) -> bool:
-        return self.rule == HEADLINE and not self.unseen
+        return self.rule == HEADLINE and not self.unseen and self.test_set != SELECT
+
+    @property
+    def is_overall(self) -> bool:
+        """Whether it is the headline's accuracy on a whole test set."""
+        return self == Score(self.test_set, self.value) and self.test_set not in (GAP, SELECT)
+
+    def row(self, with_test_set: bool = True) -> list[str]:
+        parts = [self.test_set * with_test_set, self.of * (self.of != OOD), self.rule, "unseen" * self.unseen]
+        return [part for part in parts if part and isinstance(part, str)]
 
     @property
     def column(self) -> str:
+        if self.by:
+            return f"{self.by}={self.group}" if self.metric == ACCURACY else f"{self.by}/{self.metric}"
         return self.group if self.metric == ACCURACY else self.metric
 
 
 class Selection(msgspec.Struct):
     rule: str
     score: float | None = None
+    fitted: dict[str, Any] | msgspec.UnsetType = msgspec.UNSET  # What else the selection set decided.
 
 
 class TestedWeights(msgspec.Struct):
@@ -59,6 +75,8 @@ class Results(msgspec.Struct, dict=True):
     benchmark: str | None = None
     protocol: str | None = None
     reported: list[str] = []
+    reports: dict[str, list[str]] = {}  # Each test set's splits.
+    pooled_questions: dict[str, int] = {}  # How many are behind each pooled score.
     features: dict[str, Any] = {}
     data_root: str | None = None
     # What gave the answers: a checkpoint, a reference rule, or with neither, someone's file.
@@ -88,18 +106,10 @@ class Results(msgspec.Struct, dict=True):
 
     @property
     def metrics(self) -> dict[str, float]:
-        return {name: score.value for name, score in self.named().items()}
+        return {name: score.value for name, score in self.named().items() if score.test_set != SELECT}
 
     def accuracy_on(self, test_set: str) -> float:
         return next(score.value for score in self.scores if score == Score(test_set, score.value))
-
-    def table(self) -> str:
-        rows: dict[str, dict[str, str]] = {}
-        for score in self.named().values():
-            rows.setdefault("/".join(self._row(score)) or "score", {})[score.column] = f"{score.value:.2f}"
-        columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-        lines = [["", *columns], *([name, *(row.get(each, "-") for each in columns)] for name, row in rows.items())]
-        return "\n".join([text_table(lines), *self.remarks])
 
     def as_json(self) -> dict[str, Any]:
         """The flat names are for people and their scripts. Our own code reads `scores`."""
@@ -133,7 +143,7 @@ class Results(msgspec.Struct, dict=True):
     def _named(self) -> dict[CurvePoint | None, dict[str, Score]]:
         named: dict[CurvePoint | None, dict[str, Score]] = {}
         for score in self.scores:
-            name = "/".join([*self._row(score), score.column])
+            name = "/".join([*self.row_of(score), score.column])
             if (
                 named.setdefault(score.rule if isinstance(score.rule, CurvePoint) else None, {}).setdefault(name, score)
                 is not score
@@ -143,12 +153,11 @@ class Results(msgspec.Struct, dict=True):
 
     @cached_property
     def _has_several_test_sets(self) -> bool:
-        return len({score.test_set for score in self.scores}) > 1
+        return len({score.test_set for score in self.scores} - {POOLED, SELECT}) > 1
 
-    def _row(self, score: Score) -> list[str]:
+    def row_of(self, score: Score) -> list[str]:
         """A lone test set and the headline go unnamed."""
-        parts = [score.test_set * self._has_several_test_sets, score.rule, "unseen" * score.unseen]
-        return [part for part in parts if part and isinstance(part, str)]
+        return score.row(self._has_several_test_sets or score.test_set in (POOLED, SELECT))
 
 
 def versions(*packages: str) -> dict[str, str]:

@@ -1,115 +1,81 @@
 """From predictions to `Results`. Training, testing, the reference rows and outside files all end here."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from vqaood.datasets.dataset import VQADataset
-from vqaood.datasets.pretraining import seen_by_lxmert
-from vqaood.evaluation.further_metrics import FurtherMetric
-from vqaood.evaluation.metrics import Accuracy, Scores, build_accuracy
+from vqaood.datasets.dataset import PreparedFolder
+from vqaood.evaluation.abstaining import Calibration, abstaining_scores
+from vqaood.evaluation.breakdowns import Breakdown
+from vqaood.evaluation.pooled import pooled_statistics
 from vqaood.evaluation.spelling import spelling_remarks
-from vqaood.io.writing import write_json
-from vqaood.registry import Settings
-from vqaood.runs.results import GAP, Results, Score, predictions_stem, versions
+from vqaood.evaluation.statistic import Statistic
+from vqaood.runs.results import GAP, ID, POOLED, Results, Score, versions
+from vqaood.runs.test_sets import TestSet
 from vqaood.structures import HEADLINE, RuleName
-from vqaood.structures.questions import Column, Questions
-
-Predictions = Mapping[str, Mapping[RuleName, Column]]  # By test set and prediction rule, in the questions' order.
+from vqaood.structures.questions import Column
 
 
-class TestSet:
-    """Some questions with their metrics, ready to score any predictions."""
+class Answered(NamedTuple):
+    """What a model said of one test set, in the questions' order."""
 
-    __test__ = False  # Not for pytest.
-
-    def __init__(
-        self,
-        name: str,
-        questions: Questions,
-        evaluator: Settings,
-        further: Sequence[Settings] = (),
-        pretrained_on: np.ndarray | None = None,
-    ) -> None:
-        """If pre-training covered only some questions, the others are also scored apart."""
-        self.name, self.questions, self.accuracy = name, questions, build_accuracy(evaluator, questions)
-        self._further = [FurtherMetric(settings, questions) for settings in further]
-        self._unseen: tuple[np.ndarray, Accuracy] | None = None
-        if pretrained_on is not None and pretrained_on.any() and not pretrained_on.all():
-            self._unseen = ~pretrained_on, build_accuracy(evaluator, questions.select(~pretrained_on))
-
-    def scores(self, rule: RuleName, answers: Column) -> Iterator[Score]:
-        yield from self._typed(self.accuracy(answers), self.accuracy, rule)
-        for metric in self._further if rule == HEADLINE else ():
-            yield from (Score(self.name, value, metric=name) for name, value in metric(answers).items())
-
-    def remarks(self, answers: Column) -> list[str]:
-        return spelling_remarks(self.questions, answers, self.accuracy.key.score(answers))
-
-    def unseen_scores(self, answers: Column) -> Iterator[Score]:
-        if self._unseen is not None:
-            rows, accuracy = self._unseen
-            yield from self._typed(accuracy(answers[rows]), accuracy, HEADLINE, unseen=True)
-
-    def _typed(self, values: Scores, accuracy: Accuracy, rule: RuleName, unseen: bool = False) -> Iterator[Score]:
-        for name, value in values.items():
-            what = {"group" if name in accuracy.breakdown else "metric": name}
-            yield Score(self.name, value, rule, unseen=unseen, **what)
+    answers: Mapping[RuleName, Column]
+    confidence: Mapping[RuleName, np.ndarray] = {}  # In each answer, under the rules for which that is known.
 
 
-def reported_sets(
-    dataset: VQADataset, evaluator: Settings, further: Sequence[Settings] = (), from_lxmert: bool = False
-) -> list[TestSet]:
-    parts = {name: dataset.subset(splits) for name, splits in dataset.protocol.reports.items()}
-    return [
-        TestSet(name, part, evaluator, further, seen_by_lxmert(dataset.description, part) if from_lxmert else None)
-        for name, part in parts.items()
-    ]
+Predictions = Mapping[str, Answered]  # By test set.
 
 
-def score(test_sets: Sequence[TestSet], predictions: Predictions, with_remarks: bool = True) -> Results:
-    scores: list[Score] = []
-    for rule in predictions[test_sets[0].name]:
-        scores += _with_gaps([found for each in test_sets for found in each.scores(rule, predictions[each.name][rule])])
-    scores += _with_gaps(
-        [found for each in test_sets for found in each.unseen_scores(predictions[each.name][HEADLINE])]
+def score(
+    test_sets: Sequence[TestSet],
+    predictions: Predictions,
+    calibration: Calibration | None = None,
+    breakdowns: Sequence[Breakdown] = (),
+) -> Results:
+    scores, remarks, pooled = list[Score](), [], pooled_over(*test_sets)
+    for rule in predictions[test_sets[0].name].answers:
+        answers = {each: predictions[each.name].answers[rule] for each in test_sets}
+        scores += _with_gaps([found for each in test_sets for found in each.scores(rule, answers[each])])
+        points = np.concatenate([each.points(answers[each]) for each in test_sets])
+        scores += [Score(POOLED, statistic(points), rule, metric=name) for name, statistic in pooled.items()]
+    headline = {each: predictions[each.name].answers[HEADLINE] for each in test_sets}
+    scores += _with_gaps([found for each in test_sets for found in each.unseen_scores(headline[each])])
+    for each in test_sets:
+        points, prefix = each.points(headline[each]), f"{each.name}: " * (len(test_sets) > 1)
+        if (confidence := predictions[each.name].confidence.get(HEADLINE)) is not None:
+            scores += each.named(abstaining_scores(confidence, points / 100, calibration))
+        scores += [found for breakdown in breakdowns for found in each.broken_down(breakdown, points)]
+        remarks += [prefix + remark for remark in spelling_remarks(each.questions, headline[each], points)]
+    return Results(
+        scores,
+        {},
+        " and ".join(sorted({each.accuracy.rule for each in test_sets})),
+        reports={each.name: each.questions.splits.names for each in test_sets},
+        pooled_questions={name: len(statistic.rows) for name, statistic in pooled.items()},
+        remarks=remarks,
+        versions=versions("numpy"),
     )
-    rules = sorted({each.accuracy.rule for each in test_sets})
-    remarks = [
-        f"{each.name}: {remark}" if len(test_sets) > 1 else remark
-        for each in test_sets
-        if with_remarks
-        for remark in each.remarks(predictions[each.name][HEADLINE])
-    ]
-    return Results(scores, {}, " and ".join(rules), remarks=remarks, versions=versions("numpy"))
+
+
+@lru_cache(1)  # Each validation asks again.
+def pooled_over(*test_sets: TestSet) -> dict[str, Statistic]:
+    return pooled_statistics([each.questions for each in test_sets])
 
 
 def _with_gaps(scores: list[Score]) -> list[Score]:
-    inside = {(each.group, each.metric): each.value for each in scores if each.test_set == "id"}
+    inside = {(each.group, each.metric): each.value for each in scores if each.test_set == ID}
     return scores + [
-        msgspec.structs.replace(each, test_set=GAP, value=inside[each.group, each.metric] - each.value)
+        msgspec.structs.replace(each, test_set=GAP, of=each.test_set, value=inside[kind] - each.value)
         for each in scores
-        if each.test_set == "ood" and (each.group, each.metric) in inside
+        if each.test_set != ID and (kind := (each.group, each.metric)) in inside
     ]
 
 
-def on_dataset(results: Results, dataset: VQADataset) -> Results:
+def on_dataset(results: Results, folder: PreparedFolder) -> Results:
     """With the prepared folder that the questions came from."""
-    data = {key: value for key, value in dataset.identity().items() if key != "selection"}
-    root = str(dataset.root.resolve())
-    return msgspec.structs.replace(results, **data, reported=dataset.protocol.reported, data_root=root)
-
-
-def save_with_predictions(results: Results, test_sets: Sequence[TestSet], predictions: Predictions, out: Path) -> None:
-    """The predictions go beside the results."""
-    for each in test_sets:
-        records = each.accuracy.official_records(predictions[each.name][HEADLINE])
-        write_json(out.with_name(results.predictions[each.name]), records)
-    results.save(out)
-
-
-def prediction_names(test_sets: Sequence[TestSet], out: Path) -> dict[str, str]:
-    stem = predictions_stem(out)
-    return {each.name: f"{stem}_{each.name}.json" if len(test_sets) > 1 else f"{stem}.json" for each in test_sets}
+    data = {key: value for key, value in folder.identity().items() if key != "selection"}
+    reported = [split for splits in results.reports.values() for split in splits]
+    return msgspec.structs.replace(results, **data, reported=reported, data_root=str(folder.root.resolve()))

@@ -41,6 +41,7 @@ class Batch(NamedTuple):
     voted_answers: Tensor | None = None  # [B, K], the listed answers that annotators gave
     votes: Tensor | None = None  # [B, K], how many gave each; 0 on padding
     question_type: Tensor | None = None  # [B], codes of the training set's question types
+    prior_rows: Tensor | None = None  # [B], the rows of `CommonAnswers`; only in a test that draws the prior's curve
     distinct_images: Tensor | None = None  # [U], a question for each image; only in prediction, if images repeat
     image_of: Tensor | None = None  # [B], each question's place in `distinct_images`
     token_budget: int | None = None  # At least the number of real tokens
@@ -51,7 +52,7 @@ class Batch(NamedTuple):
         return Batch._make(field if isinstance(field, int | None) else function(field) for field in self)
 
     def unlabelled(self) -> Batch:
-        return self._replace(target=None, voted_answers=None, votes=None, question_type=None)
+        return self._replace(target=None, voted_answers=None, votes=None, question_type=None, prior_rows=None)
 
     def with_images(self, rows: Tensor) -> Batch:
         """Question i with the image of question `rows[i]`."""

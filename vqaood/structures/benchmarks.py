@@ -1,8 +1,12 @@
-"""The sizes by which the published test sets are recognised."""
+"""The sizes by which the published test sets are recognised, and how their parts are marked."""
 
 from collections.abc import Mapping
 
 VQACP_V2_TEST, VQA2_VAL, VQA2_TEST = 219_928, 214_354, 447_793
+# A metadata column whose name starts so marks a published subset. No user's column has a space in its name.
+SUBSET = "subset "
+VQA_VS_SETS = ("QT", "KW", "KWP", "QT+KW", "KO", "KOP", "QT+KO", "KW+KO", "QT+KW+KO")
+REPHRASING_OF = "rephrasing_of"
 # The splits that together make up each test, and how many questions that is.
 _PUBLISHED: dict[str, dict[tuple[str, ...], int]] = {
     "gqaood": {("head",): 1733, ("tail",): 1063},

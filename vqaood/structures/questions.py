@@ -4,13 +4,15 @@ import hashlib
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 
+from vqaood.errors import UserError, suggestion
 from vqaood.structures.wording import without_prompts, words_of
 
 _COCO_NAME = re.compile(r"COCO_[a-z]+\d{4}_0*(\d+)(?:\.jpg)?")
@@ -41,6 +43,7 @@ class Question(msgspec.Struct, gc=False):
     main_answer: str | None  # What this question counts towards in the answer list.
     question_type: str = ""
     answer_type: str = ""
+    metadata: dict[str, str] | None = None  # Its other columns.
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,18 @@ class Column:
         index: dict[str, int] = {}
         codes = np.fromiter((index.setdefault(value, len(index)) for value in values), np.int32)
         return cls(list(index), codes)
+
+    @classmethod
+    def joined(cls, columns: Sequence["Column"]) -> Self:
+        """End to end."""
+        index: dict[str, int] = {}
+        codes = [column.map(lambda name: index.setdefault(name, len(index)), np.int32) for column in columns]
+        return cls(list(index), np.concatenate(codes))
+
+    def rewritten(self, rewrite: Callable[[str], str]) -> "Column":
+        """Values that become the same share a code."""
+        names = Column.of(map(rewrite, self.names))
+        return Column(names.names, names.codes[self.codes])
 
     def __getitem__(self, rows: np.ndarray) -> "Column":
         used, codes = np.unique(self.codes[rows], return_inverse=True)
@@ -89,10 +104,12 @@ class Questions:
     label_rows: np.ndarray
     label_answers: Column
     label_weights: np.ndarray
+    metadata: dict[str, Column] = field(default_factory=dict)  # Further columns, which no checksum covers.
 
     @classmethod
     def of(cls, splits: Mapping[str, Sequence[Question]]) -> Self:
         rows = [question for questions in splits.values() for question in questions]
+        further = [row.metadata or {} for row in rows]
         return cls(
             ids=Column.of(str(row.id) for row in rows),
             numeric_ids=np.fromiter((isinstance(row.id, int) for row in rows), bool),
@@ -105,6 +122,7 @@ class Questions:
             label_rows=np.repeat(np.arange(len(rows), dtype=np.int32), [len(row.labels) for row in rows]),
             label_answers=Column.of(answer for row in rows for answer in row.labels),
             label_weights=np.fromiter((weight for row in rows for weight in row.labels.values()), np.float64),
+            metadata={name: Column.of(row.get(name, "") for row in further) for name in dict.fromkeys(chain(*further))},
         )
 
     def __len__(self) -> int:
@@ -117,11 +135,18 @@ class Questions:
     def select(self, mask: np.ndarray) -> "Questions":
         label_mask = mask[self.label_rows]
         columns = {
-            field.name: getattr(self, field.name)[label_mask if field.name.startswith("label_") else mask]
-            for field in fields(self)
+            name: getattr(self, name)[label_mask if name.startswith("label_") else mask] for name in FIXED_COLUMNS
         }
         columns["label_rows"] = (np.cumsum(mask, dtype=np.int32) - 1)[columns["label_rows"]]
-        return Questions(**columns)
+        return Questions(**columns, metadata={name: column[mask] for name, column in self.metadata.items()})
+
+    def column(self, name: str) -> Column:
+        """One that scores can be broken down by."""
+        own = {"question_type": self.question_types, "answer_type": self.answer_types, "image": self.images}
+        known = own | {"question": self.texts} | self.metadata
+        if name not in known and name != "answer":
+            raise UserError(f"These questions have no column {name!r}. {suggestion(name, [*known, 'answer'])}")
+        return known.get(name) or self.main_answers()
 
     def main_answers(self) -> Column:
         """Each question's most voted answer, or "" if it has none."""
@@ -180,3 +205,6 @@ class Questions:
             name: hashlib.sha256(np.sort(rows[self.splits.codes == code]).tobytes()).hexdigest()[:16]
             for code, name in enumerate(self.splits.names)
         }
+
+
+FIXED_COLUMNS = [each.name for each in fields(Questions) if each.name != "metadata"]

@@ -6,6 +6,9 @@ from vqaood.errors import UserError, suggestion
 
 # The prediction that counts. Those of other rules are reported beside it.
 HEADLINE = ""
+# The setting of the prior-correction curve, and what its rule reads: the headline from 0 to 1, and [B, K] of the
+# answers that are common in each question's type, with their shares. Those are 0 on padding.
+TAU, PROBABILITIES, PRIOR_ANSWERS, PRIOR_SHARES = "tau", "probabilities", "prior_answers", "prior_shares"
 
 
 class CurvePoint(NamedTuple):

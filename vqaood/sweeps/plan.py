@@ -20,6 +20,7 @@ from vqaood.sweeps.definition import Row, Sweep, folder_name
 
 # The endings of the configs that suit each kind of data, best first.
 _ENDINGS = {"vqacp": ["vqacp"], "gqaood": ["gqaood", "vqacp"], "vqa2": ["vqa2", "vqacp"], DEMO: ["demo", "custom"]}
+_ENDINGS["vqavs"] = _ENDINGS["vqa2"]
 _REFERENCE_FLAGS = {"dataset.protocol": "--protocol", "dataset.features": "--features", "evaluator.rule": "--rule"}
 _PARTS = {"model.backbone": BACKBONES, "model.objective": OBJECTIVES, "model.scheme": SCHEMES, "tokenizer": TOKENIZERS}
 

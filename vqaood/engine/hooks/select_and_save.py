@@ -32,12 +32,14 @@ class SelectAndSaveHook(Hook):
                 self._earlier_handlers[number] = signal.signal(number, self._ask_to_stop)
 
     def after_val_epoch(self, runner: Any, metrics: dict[str, float]) -> None:
+        if not runner.dataset.protocol.picks_epoch:
+            return
         score = metrics[runner.dataset.protocol.select_by]
         if runner.best is None or score > runner.best["score"]:
             runner.best = {"score": score, "iteration": runner.iter}
 
     def after_step(self, runner: Any) -> None:
-        if runner.train_loop.finished and not runner.dataset.protocol.select:
+        if runner.train_loop.finished and not runner.dataset.protocol.picks_epoch:
             runner.best = {"score": None, "iteration": runner.iter}
         stopping = runner.executor.world.any(self._stopping)
         if stopping or runner.train_loop.at_milestone or (self.interval and runner.iter % self.interval == 0):

@@ -36,6 +36,10 @@ class Objective(Part):
         """The prediction rules that turn the heads into answers. The one under HEADLINE is the method's own."""
         return {HEADLINE: {"type": "Head"}}
 
+    def selected_setting(self) -> str | None:
+        """The setting of a curve in `rules`, if the selection set is to pick the headline from its points."""
+        return None
+
     def confidence(self, scores: Tensor) -> Tensor:
         """The headline scores, from 0 to 1. Under BCE, each is the credit that its answer should earn."""
         return scores.sigmoid()

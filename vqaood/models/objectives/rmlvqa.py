@@ -5,16 +5,17 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from vqaood.errors import UserError
 from vqaood.models.backbones import Backbone
 from vqaood.models.heads import CosineHead, add_angular_margin
 from vqaood.models.losses import cross_entropy
 from vqaood.models.objectives.base import Objective
+from vqaood.models.objectives.mixing import ALPHA, Alpha, mixing_rules
 from vqaood.models.priors import AnswerFrequencies
-from vqaood.registry import LOSSES, OBJECTIVES, Count, Fraction, Positive, Settings
-from vqaood.structures import HEADLINE, Batch, CurvePoint, DataSpec, Encoded, Losses, RuleName
+from vqaood.registry import LOSSES, OBJECTIVES, Count, Positive, Settings
+from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, Losses, RuleName
 
-_CURVE_ALPHAS = [step / 10 for step in range(11)]
-_BETA_STEP = 0.1
+_BETA_STEP, _PUBLISHED_ALPHA = 0.1, 0.5
 
 
 @OBJECTIVES.register_module()
@@ -28,7 +29,8 @@ class RMLVQA(Objective):
         loss = CE(s · cos(arccos c + m), y) + CE(z, y) + contrastive(x)
         prediction = α softmax(c / ‖c‖) + (1 − α) softmax(z / ‖z‖ / T)
 
-    Without `ensemble`, or with no bias-injecting head to train, the margin head predicts alone.
+    α is 0.5 as published, or with "auto" is chosen on the selection set. Without `ensemble`, or with no
+    bias-injecting head to train, the margin head predicts alone.
     """
 
     beta: Tensor
@@ -50,14 +52,21 @@ class RMLVQA(Objective):
         min_votes: Count = 50,
         max_entropy: Positive = 4.5,
         contrastive_loss: Settings | None = None,
-        alpha: Fraction = 0.5,
+        alpha: Alpha | None = None,
         ensemble_temperature: Positive = 0.2,
     ) -> None:
         super().__init__(backbone, spec)
+        self.is_mixed = ensemble and bias_injection
+        if not self.is_mixed and alpha not in (None, "auto", 1):
+            raise UserError(
+                f"alpha={alpha} mixes RMLVQA's two heads, and with {'bias_injection' if ensemble else 'ensemble'}"
+                "=False the margin head answers alone. Set that to True, or leave alpha out."
+            )
         self.frequency_margins, self.randomized_margins = frequency_margins, randomized_margins
-        self.bias_injection, self.learned_margins, self.ensemble = bias_injection, learned_margins, ensemble
+        self.bias_injection, self.learned_margins = bias_injection, learned_margins
         self.scale, self.sigma, self.margin_temperature = scale, sigma, margin_temperature
-        self.beta_interval, self.alpha, self.ensemble_temperature = beta_interval, alpha, ensemble_temperature
+        self.beta_interval, self.ensemble_temperature = beta_interval, ensemble_temperature
+        self.alpha: Alpha = _PUBLISHED_ALPHA if alpha is None else alpha
         self.margin_head = CosineHead(backbone.joint_width, len(spec.answers))
         self.frequencies = AnswerFrequencies(min_votes, max_entropy)
         contrast = LOSSES.build({"type": "BatchContrastiveLoss", **(contrastive_loss or {})})
@@ -107,18 +116,15 @@ class RMLVQA(Objective):
         margin_head = {"type": "Head", "of": "margin_head"}
         if not self.bias_injection:
             return {HEADLINE: margin_head, "margin_head": margin_head}
-        mix = {
-            "type": "Ensemble",
-            "first": "margin_head",
-            "second": "bias_head",
-            "temperature": self.ensemble_temperature,
-        }
-        return {
-            HEADLINE: mix | {"alpha": self.alpha} if self.ensemble else margin_head,
-            "margin_head": margin_head,
-            "bias_head": {"type": "Head", "of": "bias_head"},
-            **{CurvePoint("alpha", alpha): mix | {"alpha": alpha} for alpha in _CURVE_ALPHAS},
-        }
+        heads = {"first": "margin_head", "second": "bias_head"}
+        mix = {"type": "Ensemble", **heads, "temperature": self.ensemble_temperature, "scale": self.scale}
+        rules = mixing_rules(mix, self.alpha) | {name: {"type": "Head", "of": name} for name in heads.values()}
+        if not self.is_mixed or self.alpha != _PUBLISHED_ALPHA:
+            rules["published"] = mix | {ALPHA: _PUBLISHED_ALPHA}
+        return rules if self.is_mixed else rules | {HEADLINE: margin_head}
+
+    def selected_setting(self) -> str | None:
+        return ALPHA if self.is_mixed and self.alpha == "auto" else None
 
     def confidence(self, scores: Tensor) -> Tensor:
-        return scores.clamp_min(0) if self.ensemble and self.bias_injection else (self.scale * scores).softmax(1)
+        return (scores if self.is_mixed else self.scale * scores).softmax(1)

@@ -1,6 +1,6 @@
 """A pretrained vision model as a source of region features: the cells of a grid."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from vqaood.errors import UserError, examples
 from vqaood.hardware.devices import current
 from vqaood.hardware.packed_weights import PackedWeights
 from vqaood.hardware.precision import all_digits_of, fastest_precision, products_in
-from vqaood.preparation.extraction.images import read_batches
+from vqaood.preparation.extraction.images import Source, read_batches
 from vqaood.preparation.extraction.vision_models import FeatureMap, default_size, scalings
 
 
@@ -68,15 +68,15 @@ class GridExtractor:
             )
         return F.adaptive_avg_pool2d(states.float(), self.grid).flatten(2).mT.cpu().numpy()
 
-    def of_files(self, paths: list[str]) -> np.ndarray:
+    def of_images(self, images: Sequence[Source]) -> np.ndarray:
         """In float16, as a store would hold them."""
-        if missing := [path for path in paths if not Path(path).is_file()]:
-            raise UserError(f"{len(missing):,} of the {len(paths):,} image files do not exist: {examples(missing)}.")
+        if missing := [str(each) for each in images if isinstance(each, Path) and not each.is_file()]:
+            raise UserError(f"{len(missing):,} of the {len(images):,} image files do not exist: {examples(missing)}.")
         features = []
-        with tqdm(desc="Extracting", total=len(paths), unit=" images", disable=None, delay=5) as progress:
-            for batch in read_batches(Path(), paths, self.size, self.batch_size):
+        with tqdm(desc="Extracting", total=len(images), unit=" images", disable=None, delay=5) as progress:
+            for batch in read_batches(images, self.size, self.batch_size):
                 pixels = []
-                for image in batch.values():
+                for image in batch:
                     if isinstance(image, UserError):
                         raise image
                     pixels.append(image.pixels)

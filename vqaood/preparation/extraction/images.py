@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,21 +20,49 @@ _PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 262, 0
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is checked in its place.
 
 
+Source = Path | Image.Image | np.ndarray
+
+
 class Picture(NamedTuple):
     pixels: np.ndarray  # [size, size, 3] bytes of the whole image, whatever its shape.
     size: tuple[int, int]  # Its own width and height.
     digest: bytes  # Of its own pixels, so the same for a copy in another lossless format.
 
 
-def read_image(path: Path, size: int) -> Picture:
+def read_image(source: Source, size: int) -> Picture:
     try:
-        with path.open("rb") as file:
-            is_dicom = file.read(132)[128:] == b"DICM" or path.suffix.lower() == ".dcm"
-        pixels = np.asarray(_as_rgb(_dicom(path) if is_dicom else _ordinary(path)))
+        pixels = np.asarray(_as_rgb(_from_file(source) if isinstance(source, Path) else _from_memory(source)))
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
-        raise UserError(f"{path} cannot be read as an image: {first_line(error)}") from error
+        name = source if isinstance(source, Path) else f"This {type(source).__name__}"
+        raise UserError(f"{name} cannot be read as an image: {first_line(error)}") from error
     resized = mmcv.imresize(pixels, (size, size), interpolation="bicubic", backend="pillow")
     return Picture(resized, (pixels.shape[1], pixels.shape[0]), hashlib.sha256(pixels.data).digest())
+
+
+def _from_file(path: Path) -> Image.Image:
+    with path.open("rb") as file:
+        is_dicom = file.read(132)[128:] == b"DICM" or path.suffix.lower() == ".dcm"
+    return _dicom(path) if is_dicom else _ordinary(path)
+
+
+def _from_memory(image: Image.Image | np.ndarray) -> Image.Image:
+    """An array is [height, width], or has 1, 3 (RGB) or 4 channels after those. Floats from 0 to 1 are brightness."""
+    if isinstance(image, Image.Image):
+        _check_shape(*image.size, 1)
+        image = ImageOps.exif_transpose(image)
+        return Image.fromarray(_as_bytes(np.asarray(image))) if image.mode.startswith(("I", "F")) else image
+    values = image[..., 0] if image.shape[2:] == (1,) else image
+    if (
+        values.ndim < 2
+        or values.shape[2:] not in ((), (3,), (4,))
+        or not values.size
+        or values.dtype.kind not in "buif"
+    ):
+        raise ValueError(f"it must be numbers of shape [height, width] or [height, width, 3], and has {image.shape}.")
+    _check_shape(values.shape[1], values.shape[0], 1)
+    if values.dtype.kind in "bf" and values.min() >= 0 and values.max() <= 255:
+        values = np.rint(values * (255.0 if values.max() <= 1 else 1)).astype(np.uint8)
+    return Image.fromarray(_as_bytes(values))
 
 
 def _check_shape(width: int, height: int, frames: int) -> None:
@@ -102,20 +130,17 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
-def read_batches(
-    folder: Path, names: list[str], size: int, batch_size: int
-) -> Iterator[dict[str, Picture | UserError]]:
+def read_batches(sources: Sequence[Source], size: int, batch_size: int) -> Iterator[list[Picture | UserError]]:
     """Threads decode the next batch while the model works on this one."""
 
-    def read(name: str) -> Picture | UserError:
+    def read(source: Source) -> Picture | UserError:
         try:
-            return read_image(folder / name, size)
+            return read_image(source, size)
         except UserError as fault:
             return fault
 
     with ThreadPoolExecutor() as pool:
-        ahead = pool.map(read, names[:batch_size])
-        for start in range(0, len(names), batch_size):
-            end = start + batch_size
-            current, ahead = ahead, pool.map(read, names[end : end + batch_size])
-            yield dict(zip(names[start:end], current, strict=True))
+        ahead = pool.map(read, sources[:batch_size])
+        for end in range(batch_size, len(sources) + batch_size, batch_size):
+            current, ahead = ahead, pool.map(read, sources[end : end + batch_size])
+            yield [*current]

@@ -42,7 +42,9 @@ def extract(
         writer.keep_only(stamps)
         remaining = [name for name in names if name not in writer]
         with tqdm(desc="Extracting", total=len(names), initial=len(writer), unit=" images", disable=None) as progress:
-            for batch in read_batches(folder, remaining, extractor.size, extractor.batch_size):
+            waiting = iter(remaining)
+            for read in read_batches([folder / name for name in remaining], extractor.size, extractor.batch_size):
+                batch = {next(waiting): image for image in read}
                 faults += [str(image) for image in batch.values() if isinstance(image, UserError)]
                 images = {name: image for name, image in batch.items() if not isinstance(image, UserError)}
                 features: Any = extractor(np.stack([image.pixels for image in images.values()])) if images else []

@@ -12,12 +12,15 @@ from vqaood.io.reading import decode_json, read_utf8
 from vqaood.preparation.questions.aokvqa_json import AOKVQARecord
 from vqaood.preparation.questions.gqa_json import GQARecord
 from vqaood.preparation.questions.lxmert_json import LXMERTGroup, LXMERTRecord
+from vqaood.preparation.questions.published_subsets import VQAVSRecord, mark_vqa_ce, mark_vqa_vs
 from vqaood.preparation.questions.vqa_json import Annotation, Asked, add_texts
+from vqaood.structures.benchmarks import REPHRASING_OF
 from vqaood.structures.questions import Question, Questions
 
 # The first of these fields that a record has decides its layout. Each record gives its questions by `to_questions`.
 _LIST_LAYOUTS = {
     "direct_answers": AOKVQARecord,
+    "answer_count": VQAVSRecord,
     "answers": Annotation,
     "sent": LXMERTRecord,
     "sentf": LXMERTGroup,
@@ -28,6 +31,7 @@ _LIST_LAYOUTS = {
 def _read(path: Path) -> tuple[type, list[Any]]:
     """A file's record type, and its questions (or, for VQA's questions file, its records)."""
     top = decode_json(read_utf8(path), list[Raw] | dict[str, Raw], path)
+    named = top if isinstance(top, dict) else {}
     if isinstance(top, dict) and top:
         listed = top.get("annotations") or top.get("questions")
         if listed is None:
@@ -37,11 +41,16 @@ def _read(path: Path) -> tuple[type, list[Any]]:
     if not top:
         raise UserError(f"{path} holds no questions.")
     first = decode_json(top[0], dict[str, Raw], path)
+    if "QT_qid" not in named:  # VQA-VS's training files may count their answers too.
+        first.pop("answer_count", None)
     layout: Any = next((layout for field, layout in _LIST_LAYOUTS.items() if field in first), None)
     if layout is None:
         raise UserError(f"{path} is not in VQA's, GQA's or LXMERT's layout: its records have {examples(first, 8)}.")
     records = (decode_json(raw, layout, f"{path}, record {number},") for number, raw in enumerate(top, 1))
-    return layout, list(records) if layout is Asked else [each for record in records for each in record.to_questions()]
+    found = list(records) if layout is Asked else [each for record in records for each in record.to_questions()]
+    if layout is VQAVSRecord:
+        mark_vqa_vs(found, named, path)
+    return layout, found
 
 
 def read_split(paths: Sequence[Path], need_text: bool = True) -> tuple[list[Question], set[type]]:
@@ -53,13 +62,18 @@ def read_split(paths: Sequence[Path], need_text: bool = True) -> tuple[list[Ques
     files = ", ".join(map(str, paths))
     asked = found.pop(Asked, [])
     if asked or need_text:
-        add_texts(found.get(Annotation, []), asked, files)
-    questions = [question for records in found.values() for question in records]
+        add_texts(found.get(Annotation, []) + found.get(VQAVSRecord, []), asked, files)
+    questions = [question for records in found.values() for question in records if not _is_void(question)]
     if not any(question.labels for question in questions):
         raise UserError(f"{files}: no question has an answer.")
     if need_text and (empty := [question.id for question in questions if not question.text.strip()]):
         raise UserError(f"{files}: {len(empty):,} questions are empty: ids {examples(empty)}.")
     return questions, set(found)
+
+
+def _is_void(question: Question) -> bool:
+    """A few of VQA-Rephrasings' texts ask nothing."""
+    return REPHRASING_OF in (question.metadata or {}) and not question.text.strip("? ")
 
 
 def check_disjoint(splits: Mapping[str, Sequence[Question]]) -> None:
@@ -72,11 +86,14 @@ def check_disjoint(splits: Mapping[str, Sequence[Question]]) -> None:
         )
 
 
-def read_annotations(files: Mapping[str, Sequence[Path]]) -> tuple[Questions, str]:
+def read_annotations(files: Mapping[str, Sequence[Path]], vqa_ce: Sequence[Path] = ()) -> tuple[Questions, str]:
     """The labelled questions of each split, with or without their texts, and the metric that suits their layout."""
     splits, layouts = {}, set()
     for name, paths in files.items():
         splits[name], found = read_split(paths, need_text=False)
         layouts |= found
     check_disjoint(splits)
-    return Questions.of(splits), "GQAAccuracy" if GQARecord in layouts else "VQAAccuracy"
+    if vqa_ce:
+        mark_vqa_ce([question for questions in splits.values() for question in questions], vqa_ce)
+    metrics = {GQARecord: "GQAAccuracy", VQAVSRecord: "VQAVSAccuracy"}
+    return Questions.of(splits), next((metrics[each] for each in metrics if each in layouts), "VQAAccuracy")

@@ -1,9 +1,10 @@
 """A user's own table as questions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from vqaood.io.cells import BadRow, field_id, field_text
+from vqaood.io.cells import MAX_NAME, BadRow, field_id, field_text
 from vqaood.io.rows import Row
 from vqaood.preparation.questions.columns import ID_COLUMNS, Reading, read_fields
 from vqaood.preparation.questions.image_cells import ImageCells
@@ -66,5 +67,18 @@ def _question(row: Row, own: Mapping[str, str], default_id: str, images: ImageCe
     if not (image and text):
         raise BadRow(f"{row.place} has no {'question' if image else 'image'}.")
     own_id = field_id(values["id"], row)
-    kinds = (caseless(field_text(values[field], row, field)) for field in ("question_type", "answer_type"))
-    return Question(default_id if own_id == "" else own_id, image, text, *labels_of(row, own), *kinds)
+    question_type, answer_type = (
+        caseless(field_text(values[field], row, field)) for field in ("question_type", "answer_type")
+    )
+    name, others = default_id if own_id == "" else own_id, _other_columns(row, own.values())
+    return Question(name, image, text, *labels_of(row, own), question_type, answer_type, others or None)
+
+
+def _other_columns(row: Row, used: Collection[str]) -> dict[str, str]:
+    """Those that hold a short text or a number."""
+    values = {}
+    for name, value in row.values.items():
+        if name and name not in used:
+            with suppress(BadRow):
+                values[name] = field_text(value, row, name, MAX_NAME)
+    return values

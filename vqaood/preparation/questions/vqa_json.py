@@ -7,6 +7,7 @@ import msgspec
 
 from vqaood.errors import UserError, examples
 from vqaood.structures.answers import normalize
+from vqaood.structures.benchmarks import REPHRASING_OF
 from vqaood.structures.questions import Question
 
 
@@ -14,6 +15,7 @@ class Asked(msgspec.Struct, gc=False):
     question_id: int | str
     image_id: int | str
     question: str
+    rephrasing_of: int | str | None = None  # In VQA-Rephrasings, the original's id.
 
 
 class _Vote(msgspec.Struct, gc=False):
@@ -63,3 +65,5 @@ def add_texts(annotated: list[Question], asked: list[Asked], files: str) -> None
                 f"about {question.image}."
             )
         question.image, question.text = str(record.image_id), record.question
+        if record.rephrasing_of is not None:
+            question.metadata = (question.metadata or {}) | {REPHRASING_OF: str(record.rephrasing_of)}

@@ -31,19 +31,25 @@ class ModelFigures:
     """Each method stands for its first seed. `images` is a folder of the pictures, if it is not the prepared one."""
 
     def __init__(self, evidence: Evidence, images: Path | None) -> None:
-        self._evidence, self._questions, self._description = evidence, evidence.questions, evidence.prepared.description
+        self._evidence, self._questions, self._description = evidence, evidence.questions, evidence.folder.description
         self._folder = images or (Path(folder) if (folder := self._description.image_folder) else None)
         self._sample = np.random.default_rng(0).permutation(evidence.rows)[:_MAPPED_QUESTIONS]
         self._open_store = cache(FeatureStore)
 
-    def examples(self, pair: tuple[Method, Method], rows: np.ndarray) -> Drawn | None:
+    def examples(self, methods: list[Method], rows: np.ndarray) -> Drawn | None:
         if not len(rows):
             return None
-        store, evidence, shown = self._store(pair[0]), self._evidence, []
+        evidence, shown = self._evidence, []
+        trained = [method for method in methods if method.is_trained]
+        store = (
+            self._store(trained[0])
+            if trained
+            else self._open_store(find_store(evidence.folder.root, self._description))
+        )
         columns = [self._questions.images, self._questions.texts, self._questions.main_answers()]
         given = [
             (method.label, evidence.answers(method.runs[0]).values(), evidence.points(method.runs[0]))
-            for method in pair
+            for method in methods
         ]
         texts = zip(*(column[rows].values() for column in columns), strict=True)
         for row, stored, (image, question, reference) in zip(rows, store.rows_of(columns[0][rows]), texts, strict=True):
@@ -57,20 +63,16 @@ class ModelFigures:
             shown.append(
                 answer_plots.Example(question, reference, said, pixels, height / width if width else 0.75, boxes, names)
             )
-        return Drawn(
-            answer_plots.example_panels(shown),
-            "Examples on which the two disagree, with their images and detected regions where those are at hand.",
-        )
+        which = "on which the two disagree" if len(methods) == 2 else "that it gets wrong"
+        caption = f"From {evidence.name}, examples {which}, with images and regions where those are at hand."
+        return Drawn(answer_plots.example_panels(shown), caption)
 
     def joint_features(self, methods: list[Method]) -> Drawn | None:
         if len(self._sample) < _LEAST_MAPPED or not methods:
             return None
         features = {}
         for method in methods:
-            predictor = self._predictor(method)
-            batches = predictor.batches(*self._inputs(method, self._sample))
-            joints = [predictor.executor.infer(predictor.model.backbone, batch).joint for batch in batches]
-            features[method.label] = torch.cat(joints).float().cpu().numpy()
+            features[method.label] = self._predictor(method).outputs(*self._inputs(method, self._sample))[1]
         groupings = {"answer": self._questions.main_answers(), "question type": self._questions.question_types}
         figure = model_plots.joint_features(
             features, {name: column[self._sample].values() for name, column in groupings.items()}
@@ -111,12 +113,15 @@ class ModelFigures:
         return Images.in_store(self._store(method), self._questions.images[rows]), self._questions.texts[rows]
 
     def _store(self, method: Method) -> FeatureStore:
-        given = method.results.config.get("dataset", {}).get("features")
-        is_there = given and Path(given).is_file()
-        path = Path(given) if is_there else find_store(self._evidence.root, self._description)
-        kept = kept_name(path, method.results.features["checksum"])
-        store = self._open_store(kept if kept.is_file() else path)
-        if store.checksum != method.results.features["checksum"]:
+        results = self._evidence.results(method)
+        given, checksum = results.config.get("dataset", {}).get("features"), results.features["checksum"]
+        path = (
+            Path(given)
+            if given and Path(given).is_file()
+            else find_store(self._evidence.folder.root, self._description)
+        )
+        store = self._open_store(kept if (kept := kept_name(path, checksum)).is_file() else path)
+        if store.checksum != checksum:
             raise UserError(f"{store.path} does not hold the features that {method.label} ran on.")
         return store
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -13,7 +14,7 @@ Score = tuple[float, float | None]  # A mean, and its deviation over seeds.
 
 class Curve(NamedTuple):
     setting: str
-    points: dict[str, tuple[float, float]]  # By the setting's value.
+    points: dict[float, tuple[float, float]]  # By the setting's value.
 
 
 def _legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
@@ -22,7 +23,10 @@ def _legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
 
 
 def in_against_out(
-    names: tuple[str, str], scores: Mapping[str, tuple[Score, Score]], curves: Mapping[str, Curve]
+    names: tuple[str, str],
+    scores: Mapping[str, tuple[Score, Score]],
+    curves: Mapping[str, Curve],
+    prior_curve: tuple[str, Sequence[tuple[float, ...]]] | None,
 ) -> Figure:
     figure = Figure((7.4, max(4.2, 0.19 * len(scores))))
     axes, handles = figure.subplots(), []
@@ -31,13 +35,32 @@ def in_against_out(
         handles.append(axes.errorbar(x, y, y_error, x_error, linestyle="none", elinewidth=0.8, zorder=3, **style)[0])
         if curve := curves.get(label):
             axes.plot(*zip(*curve.points.values(), strict=True), ".:", color=style["color"], markersize=4, linewidth=1)
-            for value in (min(curve.points, key=float), max(curve.points, key=float)) if len(curves) == 1 else ():
-                text = f"{curve.setting.replace('alpha', 'α')} = {float(value):g}"
+            for value in (min(curve.points), max(curve.points)) if len(curves) == 1 else ():
+                text = f"{curve.setting.replace('alpha', 'α')} = {value:g}"
                 axes.annotate(text, curve.points[value], (5, 5), textcoords="offset points", color=style["color"])
-    axes.set(xlabel=f"In distribution: {names[0]} (%)", ylabel=f"Out of distribution: {names[1]} (%)")
+    axes.set(xlabel=f"Like training: {names[0]} (%)", ylabel=f"Under test: {names[1]} (%)")
     axes.margins(0.08)
+    if prior_curve:
+        # Its far end, where every answer is wrong, must not squeeze the methods into a corner.
+        least = min(axes.get_xlim()[0], prior_curve[1][0][0] - 5)
+        shown = next((end for end, place in enumerate(prior_curve[1], 1) if place[0] < least), None)
+        handles += axes.plot(
+            *zip(*prior_curve[1][:shown], strict=True), ".-", color="grey", markersize=4, linewidth=1.2
+        )
     axes.grid(alpha=0.25)
-    _legend(axes, handles, list(scores))
+    _legend(axes, handles, [*scores, *(prior_curve[:1] if prior_curve else ())])
+    return figure
+
+
+def risk_against_coverage(risks: Mapping[str, np.ndarray]) -> Figure:
+    figure = Figure((7.4, max(3.6, 0.19 * len(risks))))
+    axes, handles = figure.subplots(), []
+    for number, line in enumerate(risks.values()):
+        places = np.unique(np.linspace(len(line) // 50, len(line) - 1, 200).astype(int))
+        handles += axes.plot(100 * (places + 1) / len(line), line[places], markersize=3, markevery=20, **look(number))
+    axes.set(xlabel="Coverage: questions answered (%)", ylabel="Risk: those answered wrongly (%)")
+    axes.grid(alpha=0.25)
+    _legend(axes, handles, list(risks))
     return figure
 
 

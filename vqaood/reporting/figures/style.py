@@ -7,6 +7,10 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.text import Text
+
+from vqaood.reporting.figures.fonts import families_for
 
 # Paul Tol's "muted" set, which colour-blind readers can tell apart.
 COLORS = ["#332288", "#CC6677", "#44AA99", "#DDCC77", "#88CCEE", "#882255", "#117733", "#999933", "#AA4499"]
@@ -28,8 +32,20 @@ _STYLE: Any = {
 @contextmanager
 def styled() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         yield
+
+
+def with_fonts(figure: Figure) -> set[str]:
+    """Give its texts whatever further fonts they need. Returns the letters that no installed font has."""
+    own, texts = get_font(findfont(FontProperties())), figure.findobj(Text)
+    letters = {letter for text in texts for letter in text.get_text() if letter.isprintable()}
+    if not (lacking := {letter for letter in letters if not own.get_char_index(ord(letter))}):
+        return set()
+    families, missing = families_for(lacking)
+    for text in texts:
+        text.set_fontfamily([own.family_name, *families])
+    return missing
 
 
 def look(number: int) -> dict[str, Any]:
