@@ -1,7 +1,10 @@
+from functools import cache
+
 import pytest
 import torch
 
 from tests.helpers import run_tool, save_vision_model, write_lines, write_pictures
+from tests.tiny_models import save_tiny_model
 from vqaood.apis.prepare import prepare_demo
 from vqaood.engine.execution.world import World
 
@@ -42,3 +45,9 @@ def own(tmp_path_factory):
     printed = run_tool("prepare_data.py", "custom", *questions, *images, "--out", folder / "data").stdout
     assert "derived from the opening words" in printed
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """Gives the folder of a family's."""
+    return cache(lambda family: save_tiny_model(tmp_path_factory.mktemp(family), family))

@@ -21,6 +21,7 @@ OBJECTIVES = {
     "CFVQA": dict(branch_width=8),
     "AdaVQA": dict(min_votes=5),
     "GGE": dict(branch_width=8),
+    "GroupDRO": {},
 }
 SCHEMES = {
     "PlainScheme": {},
@@ -30,6 +31,7 @@ SCHEMES = {
     "VILLA": dict(rounds=2),
     "AdvReg": dict(delay=0.1, ramp=0.7, adversary_width=8),
     "GenB": {},
+    "LPFT": {},
 }
 _PLAIN = ("UpDn", "PlainObjective", "PlainScheme")
 # Each part once, beside the plain ones.
@@ -58,7 +60,7 @@ def reason_to_refuse(backbone, objective, scheme):
     if backbone == "QuestionOnly":
         if objective in ("RUBi", "CFVQA", "GGE"):
             return f"{objective} needs a model that sees the image"
-        if scheme not in ("PlainScheme", "VILLA"):
+        if scheme not in ("PlainScheme", "VILLA", "LPFT"):
             return f"{scheme} needs a model that sees the image"
     if scheme == "GenB" and objective != "PlainObjective":
         return f"GenB sets the model's targets itself, so it cannot take {objective}"

@@ -19,7 +19,10 @@ def add_benchmark(
     )
     for split, text in splits.items():
         parser.add_argument(f"--{split}", type=Path, nargs="+", required=required, metavar="FILE", help=text)
-    parser.add_argument("--features", type=Path, required=True, metavar="STORE", help="made by `features`")
+    parser.add_argument("--features", type=Path, metavar="STORE", help="made by `features`")
+    parser.add_argument(
+        "--images", type=Path, metavar="DIR", help="the pictures, for pretrained backbones or in place of --features"
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument(
         "--min-count",
@@ -56,9 +59,8 @@ def add_custom(commands: Any) -> ArgumentParser:
     parser.add_argument(
         "--group", metavar="COLUMN", help="keep each of its values, such as a patient, on one side of every cut"
     )
-    source = parser.add_mutually_exclusive_group()
-    source.add_argument("--images", type=Path, metavar="DIR", help="the folder that image paths start from")
-    source.add_argument("--features", type=Path, metavar="STORE", help="an existing store, in place of images")
+    parser.add_argument("--images", type=Path, metavar="DIR", help="the folder that image paths start from")
+    parser.add_argument("--features", type=Path, metavar="STORE", help="an existing store, in place of extracting one")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     add_columns(parser, "image, question, answer, answers, id, question_type or answer_type")
     add_encoding(parser)
@@ -170,7 +172,6 @@ def prepare_into(command: str, out: Path, options: dict[str, Any]) -> str:
     from vqaood.datasets.store import FeatureStore
     from vqaood.preparation import benchmarks
     from vqaood.preparation.features.importing import import_features
-    from vqaood.preparation.folder import write_prepared
 
     if command == "features":
         remarks = import_features(options.pop("files"), out, **options)
@@ -181,12 +182,8 @@ def prepare_into(command: str, out: Path, options: dict[str, Any]) -> str:
         return prepare.prepare_custom(
             options.pop("train", None), out=out, columns=dict(options.pop("columns")), **options
         )
-    store, min_count, minival = (
-        FeatureStore(options.pop("features")),
-        options.pop("min_count"),
-        options.pop("minival", None),
-    )
-    return write_prepared(getattr(benchmarks, command)(**options), store, out, min_count, minival)
+    places = {name: options.pop(name, None) for name in ("min_count", "features", "images", "minival")}
+    return prepare.prepare_benchmark(getattr(benchmarks, command)(**options), out, **places)
 
 
 def main() -> None:

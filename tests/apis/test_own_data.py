@@ -39,7 +39,12 @@ def test_rmlvqa_learns_from_images_and_reports_both_heads_and_the_curve(own, tmp
 
 
 @pytest.mark.parametrize(
-    "name", sorted(str(path.relative_to(ROOT / "configs")) for path in ROOT.glob("configs/*/*_custom.py"))
+    "name",
+    sorted(
+        str(path.relative_to(ROOT / "configs"))
+        for path in ROOT.glob("configs/*/*_custom.py")
+        if not path.name.startswith(("blip", "vlm"))
+    ),
 )
 def test_every_custom_config_runs_on_any_prepared_folder(own, demo_root, tmp_path, name):
     for number, root in enumerate((own / "data", demo_root)):

@@ -12,6 +12,7 @@ import PIL.Image
 from vqaood.datasets.batches import Images
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.store import FeatureStore
+from vqaood.engine.building import use_store_for
 from vqaood.engine.predictor import Predictor
 from vqaood.errors import UserError
 from vqaood.runs.checkpoint import Checkpoint
@@ -88,6 +89,7 @@ class Inferencer:
         """For a split or a test set of a prepared folder."""
         dataset = VQADataset(str(data_root), features=str(self._store.path) if self._store else None)
         questions = dataset.named([split])
+        use_store_for(self._predictor.config, dataset, self.model.spec.base_model)
         self._predictor.check(dataset.store)
         logits, joint = self._predictor.outputs(Images.in_store(dataset.store, questions.images), questions.texts)
         return Outputs(logits, joint, self.model.spec.answers, questions)
@@ -113,15 +115,20 @@ class Inferencer:
             return Images.in_store(self._store, Column.of(map(str, images)))
         keys = [str(image) if isinstance(image, _NAMES) else f"\0{id(image)}" for image in images]
         features = self._extractor.of_images([*map(_as_source, dict(zip(keys, images, strict=True)).values())])
-        boxes = np.broadcast_to(self._extractor.boxes.astype(np.float32), (*features.shape[:2], 4))
+        further = self._extractor.further_arrays.items()
+        arrays = {
+            name: np.broadcast_to(each.astype(np.float32), (len(features), *each.shape)) for name, each in further
+        }
         counts = np.full(len(features), features.shape[1])
-        return Images({"features": features, "boxes": boxes}, counts, Column.of(keys).codes)
+        return Images(arrays | {"features": features}, counts, Column.of(keys).codes)
 
     @cached_property
     def _extractor(self) -> Any:
         from vqaood.preparation.extraction.extractor import GridExtractor  # Imports transformers.
+        from vqaood.preparation.extraction.towers import TowerExtractor
 
-        return GridExtractor(self._source, self.executor.world.device)
+        base, device = getattr(self.model.backbone, "base", None), self.executor.world.device
+        return TowerExtractor(base, self._source, device) if base else GridExtractor(self._source, device)
 
 
 def _as_source(image: Any) -> Any:

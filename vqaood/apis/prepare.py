@@ -10,6 +10,7 @@ from vqaood.io.hub import DEFAULT_EXTRACTOR
 from vqaood.preparation import benchmarks
 from vqaood.preparation.custom import custom
 from vqaood.preparation.demo import DEMO, write_demo
+from vqaood.preparation.extraction.image_files import ImageFiles
 from vqaood.preparation.features.importing import import_features
 from vqaood.preparation.folder import write_prepared
 from vqaood.preparation.own_files import OwnFiles
@@ -18,7 +19,7 @@ from vqaood.preparation.questions.image_cells import ImageCells
 from vqaood.runs.results import OOD
 from vqaood.structures.questions import Column
 
-_OWN_STORE = "features.h5"
+_OWN_STORE, _GRID = "features.h5", 6
 
 
 def prepare_demo(out: Path, train_scenes: int = 4000, test_scenes: int = 1000, seed: int = 0) -> str:
@@ -41,7 +42,7 @@ def prepare_custom(
     columns: Mapping[str, str] | None = None,
     extractor: str = DEFAULT_EXTRACTOR,
     image_size: int | None = None,
-    grid: int = 6,
+    grid: int = _GRID,
     id_size: int | None = None,
     seed: int = 0,
     float32: bool = False,
@@ -57,12 +58,13 @@ def prepare_custom(
     cells, path = ImageCells(None if features else out / "images"), features or out / _OWN_STORE
 
     def identify(names: list[str]) -> dict[str, int]:
-        if features is None:
-            from vqaood.preparation.extraction.to_store import extract  # Imports torch.
-
-            _check_not_imported(path)
-            extract(cells.folder_of(names, images), names, path, extractor, image_size, grid, float32)
-        store = FeatureStore(path)
+        store = (
+            FeatureStore(path)
+            if features
+            else _extracted(
+                ImageFiles(cells.folder_of(names, images)), names, path, extractor, image_size, grid, float32
+            )
+        )
         return dict(zip(names, store.digests[store.rows_of(Column.of(names))].tolist(), strict=True))
 
     tests, cut = ({}, test) if isinstance(test, str) else ({OOD: test} if isinstance(test, Path) else test, None)
@@ -71,6 +73,37 @@ def prepare_custom(
     return write_prepared(benchmark, FeatureStore(path), out, 1, images=cells.folder if cells.written else images)
 
 
-def _check_not_imported(path: Path) -> None:
+def prepare_benchmark(
+    benchmark: benchmarks.Benchmark,
+    out: Path,
+    min_count: int,
+    features: Path | None = None,
+    images: Path | None = None,
+    minival: Path | None = None,
+) -> str:
+    """With only `images`, the default extractor makes the store. With both, the pictures serve other vision towers."""
+    if features is None and images is None:
+        raise UserError("Give --features, --images or both.")
+    names = sorted({question.image for questions in benchmark.splits.values() for question in questions})
+    store = (
+        FeatureStore(features)
+        if features
+        else _extracted(ImageFiles(Path(str(images)), by_id=True), names, out / _OWN_STORE)
+    )
+    return write_prepared(benchmark, store, out, min_count, minival, images)
+
+
+def _extracted(
+    images: ImageFiles,
+    names: list[str],
+    path: Path,
+    extractor: str = DEFAULT_EXTRACTOR,
+    size: int | None = None,
+    grid: int = _GRID,
+    float32: bool = False,
+) -> FeatureStore:
+    from vqaood.preparation.extraction.to_store import extract  # Imports torch.
+
     if path.exists() and FeatureStore(path).source == IMPORTED:
         raise UserError(f"{path} holds imported features, which extraction would replace. Choose another --out.")
+    return extract(images, names, path, extractor, size, grid, float32)

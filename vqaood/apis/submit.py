@@ -12,7 +12,9 @@ from vqaood.errors import UserError
 from vqaood.evaluation.metrics import GQAAccuracy, VQAAccuracy
 from vqaood.io.writing import write_json
 from vqaood.preparation.questions.unlabelled import read_unlabelled
+from vqaood.runs.checkpoint import Checkpoint
 from vqaood.runs.config import Config
+from vqaood.runs.loading import with_its_model
 from vqaood.runs.work_dir import new_test_folder
 from vqaood.structures.benchmarks import VQA2_TEST
 
@@ -32,7 +34,10 @@ def submit(
     config = checked(config)
     asked = read_unlabelled(questions, need_ids=True)
     # Only the store is needed, and the test images are often in one of their own.
-    features = config["dataset"].get("features") or build_dataset(config).store.path
+    features = (
+        config["dataset"].get("features")
+        or build_dataset(with_its_model(config, Checkpoint.load(path), overrides)).store.path
+    )
     inferencer = Inferencer(path, features, overrides=overrides)
     answers = inferencer.best_answers(asked.images, asked.texts)
     is_gqa = "gqaood" in (inferencer.benchmark, config["dataset"].get("protocol")) or asked.keyed_by_id

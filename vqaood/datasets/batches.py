@@ -1,7 +1,7 @@
 """Questions and their images as columns on the device, from which batches are gathered whole."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -61,6 +61,26 @@ class Inputs:
         features = self.features.gather(self._images[on_host], self._device_images[on_device])
         return self._batch(on_host, on_device, features, self.token_budget(on_host))
 
+    def in_runs(self, rows: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+        """A random order of `rows` in which an image's questions come in runs of like size, at most `most` long."""
+        order = np.lexsort((rng.random(len(rows)), self._images[rows]))
+        _, firsts, images, counts = np.unique(self._images[rows[order]], True, True, True)
+        runs = -(-counts // most)
+        run_of = (runs.cumsum() - runs)[images] + (np.arange(len(rows)) - firsts[images]) * runs[images] // counts[
+            images
+        ]
+        return order[np.argsort(rng.permutation(runs.sum())[run_of], kind="stable")]
+
+    def sharing(self, parts: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:
+        """For each part of some rows: a row for each of its images, on both sides, and `Batch.image_of`."""
+        shared = [self._shared_images(part) for part in parts]
+        sent = self._sent([array for pair in shared for array in pair])
+        return ((distinct, next(sent), next(sent)) for distinct, _ in shared)
+
+    def _sent(self, indices: Sequence[np.ndarray]) -> Iterator[Tensor]:
+        """In one transfer, since each one makes the host wait."""
+        return iter(self.to_device(np.concatenate(indices)).split([*map(len, indices)]) if indices else ())
+
     def by_image(self, rows: np.ndarray) -> np.ndarray:
         """The order of `rows` that puts each image's questions side by side."""
         return np.lexsort((self._images[rows], self._widths[rows]))
@@ -75,12 +95,9 @@ class Inputs:
     def batches(self, rows: np.ndarray, size: int) -> Iterator[Batch]:
         """For prediction. Each batch says which of its questions share an image, and fetches that image once."""
         parts = [rows[part] for part in self.parts(rows, size)]
-        shared = [self._shared_images(part) for part in parts]
-        # One transfer for all, since each one makes the host wait.
-        indices = [array for part, pair in zip(parts, shared, strict=True) for array in (part, *pair)]
-        sent = iter(self.to_device(np.concatenate(indices)).split([*map(len, indices)]) if parts else ())
-        for part, (distinct, _) in zip(parts, shared, strict=True):
-            on_device, device_distinct, image_of = next(sent), next(sent), next(sent)
+        for part, on_device, (distinct, device_distinct, image_of) in zip(
+            parts, self._sent(parts), self.sharing(parts), strict=True
+        ):
             features = self.features.gather(
                 self._images[part[distinct]], self._device_images[on_device[device_distinct]]
             )

@@ -24,6 +24,10 @@ def find_store(root: Path, description: Description) -> Path:
     raise UserError(f"The feature store of {root} is no longer at {paths[-1]}. Set dataset.features.")
 
 
+def tower_path(root: Path, tower: str, folder: str | None = None) -> Path:
+    return Path(folder or (root.parent if root.is_file() else root), f"tower_{tower}.h5")
+
+
 class PreparedFolder:
     """Its questions, without their images. `protocol` defaults to the folder's first."""
 
@@ -83,14 +87,27 @@ class VQADataset(PreparedFolder):
     """With the images' features. `features` defaults to the store that the folder was prepared with.
 
     With `trust_features`, a checkpoint takes imported features that do not look like those it was trained on.
+    For a backbone with its own vision tower, `images` is where the pictures are now, and `tower_folder` is where its
+    store is kept, if not in the prepared folder.
     """
 
     def __init__(
-        self, data_root: str, protocol: str | None = None, features: str | None = None, trust_features: bool = False
+        self,
+        data_root: str,
+        protocol: str | None = None,
+        features: str | None = None,
+        trust_features: bool = False,
+        images: str | None = None,
+        tower_folder: str | None = None,
     ) -> None:
         super().__init__(data_root, protocol)
         self.trust_features, self._features = trust_features, features
-        self.store = FeatureStore(Path(features) if features else find_store(self.root, self.description))
+        folder = images or self.description.image_folder
+        self.image_folder, self.tower_folder = Path(folder) if folder else None, tower_folder
+        self.use_store(Path(features) if features else find_store(self.root, self.description))
+
+    def use_store(self, path: Path) -> None:
+        self.store = FeatureStore(path)
         self.image_rows = self.store.rows_of(self.questions.images)
 
     def is_built_by(self, settings: Mapping[str, Any]) -> bool:

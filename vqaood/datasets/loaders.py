@@ -26,7 +26,10 @@ def _cut(first: int, size: int, parts: int) -> list[slice]:
 
 
 class TrainLoader:
-    """Shuffled global batches. Each is cut into a part a rank, and that into `micro_batches` passes."""
+    """Shuffled global batches. Each is cut into a part a rank, and that into `micro_batches` passes.
+
+    With `questions_per_image`, up to so many about one image stay together, and a model's work on it is shared.
+    """
 
     BATCH_SIZE = 128
 
@@ -40,9 +43,11 @@ class TrainLoader:
         batch_size: Count = BATCH_SIZE,
         drop_last: bool = True,
         micro_batches: Count = 1,
+        questions_per_image: Count = 1,
     ) -> None:
         self._source, self._rows, self._seed, self._ranks = source, source.rows(splits), seed, ranks
         self.batch_size, self._micro_batches, self._answer_count = batch_size, micro_batches, len(answers)
+        self._per_image = questions_per_image
         self._batches = (math.floor if drop_last else math.ceil)(len(self._rows) / batch_size)
         if not self._batches:
             raise UserError(
@@ -67,30 +72,47 @@ class TrainLoader:
 
     def epoch(self, epoch: int, start: int = 0) -> Iterator[list[Share]]:
         """This rank's shares of each batch of an epoch, from batch `start` on."""
-        order = np.random.default_rng([self._seed, epoch]).permutation(len(self._rows))
-        rows = self._rows[order]
-        device_order, device_rows = self._source.to_device(order), self._source.to_device(rows)
-        for first in range(start * self.batch_size, len(self) * self.batch_size, self.batch_size):
-            size = min(self.batch_size, len(rows) - first)
-            own = _cut(first, size, self._ranks.size)[self._ranks.rank]
-            # A short last batch can leave a rank empty-handed. It must still join the others' reduction.
-            own, weight = (own, 1 / size) if own.stop > own.start else (slice(first, first + 1), 0.0)
-            batch = self._labelled(self._source.gather(rows[own], device_rows[own]), device_order[own])
-            yield [Share(part, weight * len(part.tokens)) for part in self._passes(batch, rows[own])]
+        source, rng = self._source, np.random.default_rng([self._seed, epoch])
+        order = (
+            rng.permutation(len(self._rows))
+            if self._per_image == 1
+            else source.in_runs(self._rows, self._per_image, rng)
+        )
+        rows, steps = self._rows[order], [self._passes(step) for step in range(start, len(self))]
+        device_order, device_rows = source.to_device(order), source.to_device(rows)
+        shared = source.sharing([rows[part] for parts, _ in steps for part in parts]) if self._per_image > 1 else None
+        for parts, weight in steps:
+            own, shares = slice(parts[0].start, parts[-1].stop), []
+            whole = self._labelled(source.gather(rows[own], device_rows[own]), device_order[own])
+            for part in parts:
+                batch = whole
+                if len(parts) > 1:
+                    batch = whole.map(itemgetter(slice(part.start - own.start, part.stop - own.start)))
+                    batch = batch._replace(token_budget=source.token_budget(rows[part]))
+                if shared is not None:
+                    _, distinct, image_of = next(shared)
+                    batch = batch._replace(distinct_images=distinct, image_of=image_of)
+                shares.append(Share(batch, weight * len(batch.tokens)))
+            yield shares
 
-    def _passes(self, batch: Batch, rows: np.ndarray) -> list[Batch]:
-        if self._micro_batches == 1:
-            return [batch]
-        return [
-            batch.map(itemgetter(part))._replace(token_budget=self._source.token_budget(rows[part]))
-            for part in _cut(0, len(rows), min(self._micro_batches, len(rows)))
-        ]
+    def _passes(self, step: int) -> tuple[list[slice], float]:
+        """This rank's places in the epoch's order, and the weight of each of their questions."""
+        first = step * self.batch_size
+        size = min(self.batch_size, len(self._rows) - first)
+        own = _cut(first, size, self._ranks.size)[self._ranks.rank]
+        if own.stop == own.start:  # A short last batch can leave a rank empty-handed. It must still join the reduction.
+            return [slice(first, first + 1)], 0.0
+        return _cut(own.start, own.stop - own.start, min(self._micro_batches, own.stop - own.start)), 1 / size
 
     def _labelled(self, batch: Batch, positions: torch.Tensor) -> Batch:
         answers, scores, votes = (column[positions] for column in self._labels)
         target = scores.new_zeros(len(positions), self._answer_count).scatter_add_(1, answers, scores)
         return batch._replace(
-            target=target, voted_answers=answers, votes=votes, question_type=self._question_types[positions]
+            target=target,
+            voted_answers=answers,
+            votes=votes,
+            question_type=self._question_types[positions],
+            rows=positions,
         )
 
 

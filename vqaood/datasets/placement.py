@@ -51,7 +51,7 @@ class FeatureBank:
     def gather(self, on_host: np.ndarray, on_device: Tensor) -> Tensor:
         """Features on the device, for positions in `used` that are given on both sides."""
         if self._loaded is not None and self._loaded.device == on_device.device:
-            return self._loaded.index_select(0, on_device)
+            return self._loaded.flatten(1).index_select(0, on_device).unflatten(1, self._loaded.shape[1:])
         dtype = torch.float16 if self._loaded is None else self._loaded.dtype
         staged = torch.empty((len(on_host), *self._stored.shape[1:]), dtype=dtype, pin_memory=bool(self._uploads))
         if self._loaded is None:

@@ -3,6 +3,8 @@
 import re
 from array import array
 from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import islice
+from os.path import commonprefix
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +14,9 @@ from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
 from vqaood.errors import UserError
+from vqaood.io.base_models import BaseModel
 from vqaood.io.hub import BERT, model_file
+from vqaood.io.model_families import QUESTION
 from vqaood.io.reading import read_text
 from vqaood.registry import TOKENIZERS, Count
 from vqaood.structures.scripts import UNSPACED
@@ -37,6 +41,7 @@ class Tokenizer:
     published_length: int
     pad_left = False
     frame: tuple[str, ...] = ()  # The tokens before and after each question, if any.
+    closing = 0  # How many of its last tokens a question keeps when it is cut.
 
     def make_vocabulary(self, training_texts: Sequence[str]) -> list[str]:
         raise NotImplementedError
@@ -49,7 +54,7 @@ class Tokenizer:
         """0 if the length is fixed."""
         if self.max_length != "auto":
             return 0
-        longest = max(map(len, self._bodies(training_texts, vocabulary))) + len(self.frame)
+        longest = max(map(len, self._sequences(training_texts, vocabulary)))
         return min(max(longest, self.published_length), MAX_LENGTH)
 
     def __call__(self, texts: Sequence[str], vocabulary: Sequence[str], trained_length: int = 0) -> Tokens:
@@ -59,23 +64,23 @@ class Tokenizer:
             if self.max_length == "auto"
             else [self.max_length] * 2
         )
-        frame, room = [vocabulary.index(token) for token in self.frame], limit - len(self.frame)
         flat, whole = array("i"), array("i")
-        for body in self._bodies(texts, vocabulary):
-            flat.extend(frame[:1] + body[:room] + frame[1:])
-            whole.append(len(body) + len(frame))
+        for ids in self._sequences(texts, vocabulary):
+            flat.extend(ids if len(ids) <= limit else ids[: limit - self.closing] + ids[len(ids) - self.closing :])
+            whole.append(len(ids))
         lengths = np.minimum(whole, limit)
         widths = np.where(lengths <= usual, usual, -(-lengths // _LONGER_STEP) * _LONGER_STEP)
-        ids = np.full((len(texts), widths.max(initial=usual)), vocabulary.index(self.pad_token), np.int32)
-        starts, places = (widths - lengths)[:, None] * self.pad_left, np.arange(ids.shape[1])
-        ids[(places >= starts) & (places < starts + lengths[:, None])] = flat
-        return Tokens(ids, widths, np.array(whole) > limit)
+        grid = np.full((len(texts), widths.max(initial=usual)), vocabulary.index(self.pad_token), np.int32)
+        starts, places = (widths - lengths)[:, None] * self.pad_left, np.arange(grid.shape[1])
+        grid[(places >= starts) & (places < starts + lengths[:, None])] = flat
+        return Tokens(grid, widths, np.array(whole) > limit)
 
-    def _bodies(self, texts: Sequence[str], vocabulary: Sequence[str]) -> Iterator[list[int]]:
+    def _sequences(self, texts: Sequence[str], vocabulary: Sequence[str]) -> Iterator[list[int]]:
         # No token spans white space, so each distinct word is encoded once.
         index, words = {token: number for number, token in enumerate(vocabulary)}, _distinct_words(texts)
         pieces = dict(zip(words, self.encode_words(words, index), strict=True))
-        return ([piece for word in text.split() for piece in pieces[word]] for text in texts)
+        frame = [index[token] for token in self.frame]
+        return (frame[:1] + [piece for word in text.split() for piece in pieces[word]] + frame[1:] for text in texts)
 
 
 def _distinct_words(texts: Sequence[str]) -> list[str]:
@@ -110,7 +115,7 @@ class WordTokenizer(Tokenizer):
 class WordPieceTokenizer(Tokenizer):
     """BERT's, uncased. `vocabulary` is a hub name, a folder or a vocab.txt; None takes the training words."""
 
-    frame, published_length = ("[CLS]", "[SEP]"), 20
+    frame, closing, published_length = ("[CLS]", "[SEP]"), 1, 20
     _SPECIAL = (Tokenizer.pad_token, "[UNK]", *frame)
 
     def __init__(self, vocabulary: str | None = BERT, max_length: Length = published_length) -> None:
@@ -133,3 +138,45 @@ class WordPieceTokenizer(Tokenizer):
         tokenizer = PieceTokenizer(WordPiece(dict(index), unk_token="[UNK]"))
         tokenizer.normalizer, tokenizer.pre_tokenizer = self._normalizer, self._splitter
         return (encoding.ids for encoding in tokenizer.encode_batch_fast(words))
+
+
+@TOKENIZERS.register_module()
+class BaseModelTokenizer(Tokenizer):
+    """That of the backbone's pretrained model. `prompt` holds {question}, and by default suits the model's family."""
+
+    published_length = 1
+
+    def __init__(self, prompt: str | None = None, max_length: Length = "auto") -> None:
+        if prompt is not None and prompt.count(QUESTION) != 1:
+            raise UserError(f"tokenizer.prompt must hold {QUESTION} once, and is {prompt!r}.")
+        self._prompt, self.max_length = prompt, max_length
+
+    def use(self, base: BaseModel) -> None:
+        self.base, tokenizer = base, base.processor.tokenizer
+        self._text, self.pad_token = (
+            base.text_around(self._prompt or base.family.prompt),
+            tokenizer.pad_token or tokenizer.unk_token,
+        )
+        self._special = re.compile(
+            "|".join(map(re.escape, [*tokenizer.all_special_tokens, *tokenizer.get_added_vocab()]))
+        )
+        one, other = (ids[::-1] for ids in self._sequences(["a", "b"], []))
+        self.closing = len(commonprefix([one, other]))  # type: ignore[type-var]
+        if self.max_length != "auto" and self.max_length < len(one):
+            raise UserError(
+                f"tokenizer.max_length={self.max_length} leaves no room for a question in {base.name}'s prompt."
+            )
+
+    def make_vocabulary(self, training_texts: Sequence[str]) -> list[str]:
+        names = {number: token for token, number in self.base.processor.tokenizer.get_vocab().items()}
+        return [names.get(number, "") for number in range(self.base.config.get_text_config().vocab_size)]
+
+    def _sequences(self, texts: Sequence[str], vocabulary: Sequence[str]) -> Iterator[list[int]]:
+        # A question that holds "<image>" or "[SEP]" stays text.
+        plain = (self._special.sub(_broken, " ".join(text.split())) for text in texts)
+        while part := [self._text.replace(QUESTION, text) for text in islice(plain, 10_000)]:
+            yield from self.base.after_image(part)
+
+
+def _broken(token: re.Match[str]) -> str:
+    return f"{token[0][:1]} {token[0][1:]}" if token[0].startswith(("<", "[")) else token[0]

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,7 +15,7 @@ from mmengine.runner import LogProcessor
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.loaders import TestLoader, TrainLoader
 from vqaood.datasets.placement import Destination, Placement
-from vqaood.datasets.tokenizers import Tokenizer
+from vqaood.datasets.tokenizers import BaseModelTokenizer, Tokenizer
 from vqaood.engine.execution.world import Launcher
 from vqaood.engine.executor import Executor
 from vqaood.engine.hooks.building import build_hooks
@@ -24,11 +24,14 @@ from vqaood.engine.optim.settings import OptimSettings, rate_scale
 from vqaood.engine.optim.wrapper import check_schedulers
 from vqaood.errors import UserError, suggestion
 from vqaood.evaluation.metrics import Accuracy
+from vqaood.io.base_models import BaseModel, open_base_model
 from vqaood.io.custom_modules import import_custom_modules
-from vqaood.registry import DATASETS, METRICS, TOKENIZERS, check_settings, refuse_supplied
+from vqaood.models.backbones.pretrained import PretrainedBackbone
+from vqaood.registry import BACKBONES, DATASETS, METRICS, TOKENIZERS, Fraction, check_settings, refuse_supplied
 from vqaood.runs.checkpoint import LAST
 from vqaood.runs.config import Config, listed
 from vqaood.structures import DataSpec
+from vqaood.structures.questions import Questions
 
 
 def _randomness(seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0, deterministic: bool = False) -> None:
@@ -47,7 +50,11 @@ def _scalars(
 
 
 def _only_loop(type: Literal["ValLoop", "TestLoop"] = "ValLoop") -> None:
-    """`val_cfg` and `test_cfg` have nothing to set."""
+    """`val_cfg` has nothing to set."""
+
+
+def _test_loop(type: Literal["ValLoop", "TestLoop"] = "TestLoop", wise_ft: Sequence[Fraction] = ()) -> None:
+    """Each of `wise_ft` is a share of the starting weights, at which the tests are predicted again."""
 
 
 _REQUIRED = {"model": "backbone", "dataset": "data_root", "optim_wrapper": "optimizer"}
@@ -56,7 +63,7 @@ _SECTIONS: dict[str, Any] = {
     "test_dataloader": TestLoader,
     "train_cfg": TrainLoop,
     "val_cfg": _only_loop,
-    "test_cfg": _only_loop,
+    "test_cfg": _test_loop,
     "executor": Executor,
     "randomness": _randomness,
     "auto_scale_lr": rate_scale,
@@ -127,10 +134,40 @@ def _settle_precision(config: Config) -> None:
     config["executor"]["precision"] = asked if given == "auto" else given
 
 
-def build_dataset(config: Config) -> VQADataset:
+def base_model_of(config: Config, trained_on: Mapping[str, Any] | None = None) -> BaseModel | None:
+    """The pretrained model whose tower and tokenizer the backbone needs, if it has one."""
+    kind, settings = BACKBONES.resolve(config["model"]["backbone"])
+    if not issubclass(kind, PretrainedBackbone):
+        return None
+    return open_base_model(
+        settings.get("pretrained", inspect.signature(kind).parameters["pretrained"].default), trained_on
+    )
+
+
+def build_dataset(config: Config, trained_on: Mapping[str, Any] | None = None) -> VQADataset:
     dataset = DATASETS.build(config["dataset"])
     name_the_metric(config, dataset)
+    use_store_for(config, dataset, trained_on)
     return dataset
+
+
+def use_store_for(config: Config, dataset: VQADataset, trained_on: Mapping[str, Any] | None = None) -> None:
+    if base := base_model_of(config, trained_on):
+        from vqaood.preparation.extraction.tower_stores import use_tower  # Imports transformers.
+
+        build_tokenizer(config, trained_on)  # What is wrong with that is said before the long work.
+        use_tower(dataset, base)
+
+
+def build_tokenizer(config: Config, trained_on: Mapping[str, Any] | None = None) -> Tokenizer:
+    tokenizer, base = TOKENIZERS.build(config["tokenizer"]), base_model_of(config, trained_on)
+    if isinstance(tokenizer, BaseModelTokenizer) != (base is not None):
+        raise UserError(
+            "BLIP and DecoderVLM, and no other backbone, take BaseModelTokenizer. Start from a config for this backbone."
+        )
+    if base:
+        tokenizer.use(base)
+    return tokenizer
 
 
 def name_the_metric(config: Config, dataset: VQADataset) -> None:
@@ -139,8 +176,8 @@ def name_the_metric(config: Config, dataset: VQADataset) -> None:
     METRICS.resolve(config["evaluator"])
 
 
-def data_spec(dataset: VQADataset, tokenizer: Tokenizer) -> DataSpec:
-    texts = dataset.training().texts.names
+def data_spec(dataset: VQADataset, tokenizer: Tokenizer, questions: Questions) -> DataSpec:
+    texts = questions.texts.names
     vocabulary = tokenizer.make_vocabulary(texts)
     store, pad_id = dataset.store, vocabulary.index(tokenizer.pad_token)
     return DataSpec(
@@ -150,6 +187,7 @@ def data_spec(dataset: VQADataset, tokenizer: Tokenizer) -> DataSpec:
         store.regions,
         store.width,
         tokenizer.length_for(texts, vocabulary),
+        tokenizer.base.identity() if isinstance(tokenizer, BaseModelTokenizer) else None,
     )
 
 

@@ -28,6 +28,7 @@ from vqaood.registry import Settings
 from vqaood.structures import HEADLINE, Batch, RuleName, Share
 
 Result = TypeVar("Result")
+_MOST_PACKED = 10**9  # Frozen weights. Packing them for both passes triples their memory.
 
 
 def _choose_precision(model: VQAModel, device: torch.device, asked: Precision | Literal["auto", "mixed"]) -> Precision:
@@ -58,9 +59,12 @@ class Executor:
         cuda_graphs: bool = True,
         compile: bool | Literal["auto"] = "auto",
     ) -> None:
-        self.model, self.world, self.fast = model.to(world.device), world, fast
         self.precision = _choose_precision(model, world.device, precision if fast or precision != "auto" else "float32")
         self.dtype: torch.dtype = getattr(torch, self.precision)
+        self._parts = model.parts()
+        for part in self._parts:
+            part.set_precision(self.dtype)
+        self.model, self.world, self.fast = model.to(world.device), world, fast
         self.uses_graphs = fast and cuda_graphs and world.device.type == "cuda"
         self.graphs = CudaGraphs(CudaRecorder(world.device) if self.uses_graphs else None)
         self.free_shapes = fast and world.device.type == "cpu"
@@ -71,6 +75,9 @@ class Executor:
         self.readings = Readings()
         self._working: dict[str, Tensor] = {}
         self._packed: PackedWeights | None = None
+        self._packs = self.free_shapes and PackedWeights.helps(world.device, self.dtype)
+        frozen = [each for each in product_weights(model, self.dtype).values() if self._packs]
+        self._frozen = PackedWeights(frozen) if 0 < sum(map(torch.numel, frozen)) <= _MOST_PACKED else None
         self._loss_names: dict[str, list[str]] = {}
 
     @property
@@ -135,8 +142,13 @@ class Executor:
 
     def compile_for(self, iterations: int, batch_size: int) -> None:
         """Compile, if that was asked for or a run of this size repays it."""
-        worth_it = self.fast and repays_compiling(self.model, self.world.device, iterations, batch_size)
+        worth_it = (
+            self.fast
+            and self._frozen is None
+            and repays_compiling(self.model, self.world.device, iterations, batch_size)
+        )
         if self._compiled is None and (worth_it if self._compile == "auto" else self._compile):
+            self._frozen = None  # The compiler lays out weights itself.
             self._compiled = CompiledLayers(self.model, self.optimizers.values())
 
     def train_step(self, shares: list[Share], seed: int, iteration: int, rate_factor: float = 1.0) -> list[Pending]:
@@ -150,6 +162,10 @@ class Executor:
             losses = self._or_uncompiled(partial(self._gradient, update, shares, position))
             for segment in self.optimizers[update.optimizer].segments:
                 all_reduce(segment.gradient)
+            for part in self._parts:
+                for tally in part.tallies():
+                    all_reduce(tally)
+                part.take_tallies()
             norm = self._or_uncompiled(partial(self._step, update))
             # Every rank holds the whole norm, and the readings are summed over ranks.
             values = torch.cat([losses, norm[None] / self.world.ranks.size])
@@ -173,7 +189,7 @@ class Executor:
         """`function` of a batch, in this run's precision and without gradients."""
         if not self._working:
             self.refresh_weights()
-        if self._packed is None and self.free_shapes and PackedWeights.helps(self.world.device, self.dtype):
+        if self._packed is None and self._packs:
             self._packed = PackedWeights(self._working.values())
         with torch.no_grad(), all_digits_of(self.dtype), self._packed or nullcontext():
             return self._call(batch, function)
@@ -248,5 +264,5 @@ class Executor:
 
     def _call(self, batch: Batch, work: Update | Callable[[Batch], Any]) -> Any:
         batch = batch._replace(features=batch.features.to(self.dtype), free_shapes=self.free_shapes)
-        with products_in(self.dtype, self.world.device):
+        with products_in(self.dtype, self.world.device), self._frozen or nullcontext():
             return torch.func.functional_call(self.model, self._working, (batch, work), tie_weights=False)

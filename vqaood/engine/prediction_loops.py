@@ -1,6 +1,6 @@
 """The Runner's loops that predict: on the selection set, and on the tests. Each scores on every rank."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,7 +14,8 @@ from vqaood.runs.fitting import fit_on
 from vqaood.runs.results import Results
 from vqaood.runs.scoring import Answered, Predictions, score
 from vqaood.runs.test_sets import TestSet
-from vqaood.structures import HEADLINE, RuleName
+from vqaood.runs.wise_ft import State
+from vqaood.structures import HEADLINE, CurvePoint, RuleName
 from vqaood.structures.questions import Column
 
 
@@ -40,15 +41,16 @@ class _PredictionLoop(BaseLoop):
         runner.call_hook(f"after_{mode}")
         runner.executor.refresh_weights()
 
-    def _predict(self, confident: Sequence[RuleName], only_those: bool = False) -> Predictions:
+    def _predict(self, confident: Sequence[RuleName], only_those: bool = False, with_hooks: bool = True) -> Predictions:
         """All the test sets, in one pass."""
         runner, mode, loader, found = self.runner, self.mode, self.dataloader, list[Tensor]()
         rules, listed = runner.model.rule_names(loader.prior_rows is not None), runner.model.spec.answers
         samples = []
-        if runner.has_hook_at(f"after_{mode}_iter"):
+        if with_hooks and runner.has_hook_at(f"after_{mode}_iter"):
             samples = data_samples(loader.questions, loader.questions.texts)  # Each batch fills in its predictions.
         for index, batch in enumerate(loader):
-            runner.call_hook(f"before_{mode}_iter", batch_idx=index, data_batch=batch)
+            if with_hooks:
+                runner.call_hook(f"before_{mode}_iter", batch_idx=index, data_batch=batch)
             found.append(runner.executor.answer(batch, tuple(confident)).T)
             if samples:
                 answers = Column(listed, found[-1][:, rules.index(HEADLINE)].long().cpu().numpy())
@@ -85,9 +87,22 @@ class TestLoop(_PredictionLoop):
     __test__ = False  # Not for pytest.
     mode = "test"
 
-    def run(self) -> Results:
+    def run(self, other_weights: Mapping[CurvePoint, Callable[[State], State]] | None = None) -> Results:
+        """Each of `other_weights` makes a curve's point from the model's own, and takes a further pass."""
         with self._between_hooks() as metrics:
             self.predictions = self._predict([HEADLINE])
+            if other_weights:
+                self._add_curve(other_weights)
             results = score(self.test_sets, self.predictions, self.runner.fitted.calibration)
             metrics.update(results.metrics)
         return results
+
+    def _add_curve(self, other_weights: Mapping[CurvePoint, Callable[[State], State]]) -> None:
+        model = self.runner.model
+        own = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+        for point, weights_from in other_weights.items():
+            model.load_state_dict(weights_from(own), strict=False)
+            self.runner.executor.refresh_weights()
+            for name, found in self._predict([HEADLINE], with_hooks=False).items():
+                self.predictions[name].answers[point] = found.answers[HEADLINE]
+        model.load_state_dict(own, strict=False)

@@ -13,13 +13,13 @@ from tqdm import tqdm
 from vqaood.datasets.batches import Images, Inputs
 from vqaood.datasets.loaders import TestLoader
 from vqaood.datasets.store import FeatureStore
-from vqaood.engine.building import destination
+from vqaood.engine.building import build_tokenizer, destination
 from vqaood.engine.execution.world import World
 from vqaood.engine.executor import Executor
 from vqaood.errors import UserError
 from vqaood.hardware.devices import choose_device
 from vqaood.io.custom_modules import import_custom_modules
-from vqaood.registry import TOKENIZERS, check_settings
+from vqaood.registry import check_settings
 from vqaood.runs.checkpoint import Checkpoint
 from vqaood.runs.config import DEFAULTS, with_overrides
 from vqaood.runs.loading import check_features, check_store, fitted_for, load_model
@@ -37,7 +37,7 @@ class Predictor:
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
         """`store` is only checked against the model. Modules are imported only if `overrides` name them."""
-        config = with_overrides(DEFAULTS | checkpoint.config | {"custom_imports": {}}, overrides or {})
+        self.config = config = with_overrides(DEFAULTS | checkpoint.config | {"custom_imports": {}}, overrides or {})
         sections: dict[str, Any] = {
             "executor": Executor,
             "test_dataloader": TestLoader,
@@ -54,7 +54,10 @@ class Predictor:
             self.check(store)
         self.calibration = fitted_for(checkpoint, config["model"]).calibration
         self.executor = Executor(self.model, World(choose_device(device)), **config["executor"])
-        self._tokenizer, self._destination = TOKENIZERS.build(config["tokenizer"]), destination(config, self.executor)
+        self._tokenizer, self._destination = (
+            build_tokenizer(config, self.model.spec.base_model),
+            destination(config, self.executor),
+        )
         self._batch_size = config["test_dataloader"].get("batch_size", TestLoader.BATCH_SIZE)
 
     def check(self, store: FeatureStore) -> None:

@@ -33,6 +33,7 @@ from vqaood.runs.provenance import of_checkpoint
 from vqaood.runs.results import RESULTS_NAME, Results
 from vqaood.runs.results_text import as_text
 from vqaood.runs.saving import save_with_predictions, with_file_names
+from vqaood.runs.wise_ft import wise_curve
 from vqaood.runs.work_dir import CONFIG_HEADER, CONFIG_NAME, claimed, earlier_run, new_test_folder
 
 
@@ -217,7 +218,10 @@ class VQARunner(Runner):
         self.fitted = fitted_for(checkpoint, testing.config["model"])
         if self.fitted.chosen:
             self.model.choose(self.fitted.chosen)
-        results = of_checkpoint(self.test_loop.run(), checkpoint, testing.path, self.model, dataset, testing.config)
+        curve = wise_curve(testing.config, checkpoint)
+        results = of_checkpoint(
+            self.test_loop.run(curve), checkpoint, testing.path, self.model, dataset, testing.config
+        )
         if self.model.choices:
             setting, value = self.model.chosen or self.model.choices[0]
             cause = "chosen on the selection set" if self.model.chosen else "since no selection set has chosen it"
@@ -229,7 +233,7 @@ class VQARunner(Runner):
             save_with_predictions(results, testing.test_sets, self.test_loop.predictions, out)
             self.logger.info(f"Tested {testing.path} (iteration {checkpoint.iteration}); results are in {out}")
             if seen := [name for name in results.reported if (results.pretraining_overlap or {}).get(name)]:
-                self.logger.warning(f"The public LXMERT weights were pre-trained on questions of: {', '.join(seen)}")
+                self.logger.warning(f"The starting weights were pre-trained on questions of: {', '.join(seen)}")
             print(as_text(results))
         return results
 

@@ -8,11 +8,10 @@ from typing import Any, Self
 from vqaood.datasets.batches import BatchSource
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.loaders import TestLoader
-from vqaood.engine.building import build_dataset, checked, destination
+from vqaood.engine.building import build_dataset, build_tokenizer, checked, destination
 from vqaood.engine.execution.world import World
 from vqaood.engine.executor import Executor
 from vqaood.models.priors import CommonAnswers
-from vqaood.registry import TOKENIZERS
 from vqaood.runs.checkpoint import Checkpoint
 from vqaood.runs.config import Config
 from vqaood.runs.identity import differences
@@ -39,13 +38,13 @@ class Testing:
         """The model is the checkpoint's own, changed only by `overrides`."""
         checkpoint = Checkpoint.load(path)
         config = checked(with_its_model(given, checkpoint, overrides))
-        dataset = build_dataset(config)
+        dataset = build_dataset(config, checkpoint.spec.get("base_model"))
         check_features(checkpoint, dataset.store, dataset.trust_features)
         check_unseen(checkpoint, dataset)
         model = load_model(checkpoint, path, config["model"])
         check_store(model, dataset.store, training=False)
         executor, splits = Executor(model, world, **config["executor"]), dataset.protocol.reported
-        tokenizer = TOKENIZERS.build(config["tokenizer"])
+        tokenizer = build_tokenizer(config, model.spec.base_model)
         source = BatchSource(dataset, splits, tokenizer, model.spec, destination(config, executor))
         loader = TestLoader(source, splits, world.ranks, **config["test_dataloader"])
         test_sets = reported_sets(dataset, config["evaluator"], config["test_evaluator"], checkpoint.starts_from_lxmert)

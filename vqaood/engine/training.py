@@ -11,7 +11,7 @@ from vqaood.datasets.batches import BatchSource
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.feature_profile import profile_of
 from vqaood.datasets.loaders import TestLoader, TrainLoader
-from vqaood.engine.building import build_dataset, checked, data_spec, destination
+from vqaood.engine.building import build_dataset, build_tokenizer, checked, data_spec, destination
 from vqaood.engine.execution.world import World
 from vqaood.engine.executor import Executor
 from vqaood.engine.hooks.building import build_hooks, check_hooks
@@ -22,7 +22,6 @@ from vqaood.engine.testing import Testing
 from vqaood.errors import UserError, suggestion
 from vqaood.hardware.memory import keep_freed_memory
 from vqaood.models.vqa_model import VQAModel, build_model
-from vqaood.registry import TOKENIZERS
 from vqaood.runs.checkpoint import BEST, LAST, Checkpoint, is_lxmert
 from vqaood.runs.config import Config, listed
 from vqaood.runs.fine_tuning import start_from
@@ -33,13 +32,14 @@ from vqaood.runs.loading import check_features, check_store, load_model
 from vqaood.runs.results import SELECT
 from vqaood.runs.scoring import Answered
 from vqaood.runs.test_sets import TestSet, reported_sets
+from vqaood.runs.wise_ft import NO_START
 from vqaood.runs.work_dir import check_unclaimed, earlier_run
 from vqaood.structures import HEADLINE, TrainingData
 
 
 def new_model(config: Config, dataset: VQADataset) -> VQAModel:
     """With the random weights that the seed gives."""
-    spec = data_spec(dataset, TOKENIZERS.build(config["tokenizer"]))
+    spec = data_spec(dataset, build_tokenizer(config), dataset.training())
     torch.manual_seed(config["randomness"]["seed"])
     return build_model(config["model"], spec)
 
@@ -52,7 +52,7 @@ class Training:
         self.resumed = earlier_run(self.work_dir, config["resume"])
         if world.is_main:
             check_unclaimed(self.work_dir)
-        self.dataset = dataset = build_dataset(config)
+        self.dataset = dataset = build_dataset(config, self.resumed.spec.get("base_model") if self.resumed else None)
         keep_freed_memory(world.device)
         protocol = dataset.protocol
         questions = dataset.training()
@@ -70,6 +70,8 @@ class Training:
         self.executor.build_optimizers(config["optim_wrapper"])
         self._build_loaders(model, world)
         self.final_test.with_prior(questions)
+        if config["test_cfg"].get("wise_ft") and not self.start:
+            raise UserError(NO_START)
         self._build_rates()
         self.selection_set = None
         if protocol.select:
@@ -112,6 +114,8 @@ class Training:
             earlier = Checkpoint.load(Path(source))
             check_features(earlier, self.dataset.store, self.dataset.trust_features)
             check_unseen(earlier, self.dataset)
+            if model.spec.base_model:
+                model.load_pretrained()  # For the answers that the earlier run lacks.
             self.start = start = start_from(earlier, Path(source), model, self.config["model"])
             self.seen = np.union1d(self.seen, earlier.seen.numpy())
         else:
@@ -123,7 +127,7 @@ class Training:
     def _build_loaders(self, model: VQAModel, world: World) -> None:
         config, dataset, protocol, spec = self.config, self.dataset, self.dataset.protocol, model.spec
         to = destination(config, self.executor, training=True)
-        source = BatchSource(dataset, protocol.splits, TOKENIZERS.build(config["tokenizer"]), spec, to)
+        source = BatchSource(dataset, protocol.splits, build_tokenizer(config, spec.base_model), spec, to)
         seed = config["randomness"]["seed"]
         self.loader = TrainLoader(source, protocol.train, spec.answers, seed, world.ranks, **config["train_dataloader"])
         self.selection_loader, loader = (
@@ -133,11 +137,15 @@ class Training:
         tested = reported_sets(dataset, config["evaluator"], config["test_evaluator"], is_lxmert(self.start))
         self.final_test = Testing(config, dataset, self.executor, loader, tested, self.work_dir / BEST, [])
         sizes = ", ".join(f"{name} {split['size']:,}" for name, split in dataset.identity()["splits"].items())
+        sizes_of = {
+            trains: sum(each.numel() for each in model.parameters() if each.requires_grad is trains)
+            for trains in (True, False)
+        }
         self.remarks[:0] = [
             f"Protocol {dataset.protocol_name}: {sizes}; {len(spec.answers):,} answers",
             f"Features: {source.features.size / 1e6:,.0f} MB, placement {source.features.placement}",
             f"Questions cut to the tokenizer's length: {source.cut_questions:,}",
-            f"Parameters: {sum(parameter.numel() for parameter in model.parameters()):,}",
+            f"Parameters: {sum(sizes_of.values()):,}" + f", of which {sizes_of[True]:,} train" * bool(sizes_of[False]),
         ]
 
     def _build_rates(self) -> None:

@@ -20,7 +20,7 @@ class PackedWeights(TorchFunctionMode):
     def __init__(self, weights: Iterable[Tensor]) -> None:
         super().__init__()
         self._weights = {id(weight): weight for weight in weights}
-        self._packed: dict[int, Tensor] = {}
+        self._packed: dict[tuple[int, bool], Tensor] = {}
 
     @staticmethod
     def helps(device: torch.device, dtype: torch.dtype) -> bool:
@@ -31,6 +31,28 @@ class PackedWeights(TorchFunctionMode):
         if function is not F.linear or len(args) != 3 or id(args[1]) not in self._weights:
             return function(*args, **(kwargs or {}))
         rows, weight, bias = args
-        if id(weight) not in self._packed:
-            self._packed[id(weight)] = torch.ops.mkldnn._reorder_linear_weight(weight.detach())
-        return torch.ops.mkldnn._linear_pointwise(rows.to(weight.dtype), self._packed[id(weight)], bias, "none", [], "")
+        if torch.is_grad_enabled() and rows.requires_grad:
+            return _FrozenProduct.apply(rows.to(weight.dtype), weight, bias, self)
+        return self.product(rows.to(weight.dtype), weight, bias)
+
+    def product(self, rows: Tensor, weight: Tensor, bias: Tensor | None, transposed: bool = False) -> Tensor:
+        if (key := (id(weight), transposed)) not in self._packed:
+            self._packed[key] = torch.ops.mkldnn._reorder_linear_weight(
+                weight.detach().T.contiguous() if transposed else weight.detach()
+            )
+        return torch.ops.mkldnn._linear_pointwise(rows, self._packed[key], bias, "none", [], "")
+
+
+class _FrozenProduct(torch.autograd.Function):
+    """The gradient passes through to the rows, by the same kernel."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, packed: PackedWeights) -> Tensor:
+        context.weight, context.packed = weight, packed
+        return packed.product(rows, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        if torch.is_grad_enabled():  # A gradient of the gradient will be taken.
+            return gradient @ context.weight, None, None, None
+        return context.packed.product(gradient.contiguous(), context.weight, None, transposed=True), None, None, None

@@ -10,7 +10,7 @@ BERT = "google-bert/bert-base-uncased"
 DEFAULT_EXTRACTOR = "facebook/dinov2-small"
 
 
-def model_file(source: str, *names: str) -> Path:
+def model_file(source: str, *names: str, revision: str | None = None) -> Path:
     """`source` if it is a file; else the first of `names` in that folder or huggingface.co model."""
     if Path(source).is_file():
         return Path(source)
@@ -23,7 +23,7 @@ def model_file(source: str, *names: str) -> Path:
 
     for name in names:
         try:
-            return Path(hf_hub_download(source, name))
+            return Path(hf_hub_download(source, name, revision=revision))
         except Exception as error:  # The hub's client raises many unrelated types.
             cause = first_line(error)
     raise UserError(f"{source!r} is no file or folder, and huggingface.co did not supply it: {cause}")

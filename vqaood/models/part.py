@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from vqaood.structures import Need, TrainingData
 
@@ -14,6 +15,8 @@ class Part(nn.Module):
     needs_images = False
     # Whether it takes gradients of its own. Loss scaling does not reach those, so it rules out float16.
     takes_gradients = False
+    # Whether it reads `Encoded.question`, which costs some backbones a second pass.
+    reads_question = False
 
     def needs(self) -> dict[Need, str]:
         """What it asks of the feature store, each with advice for a user whose store lacks it."""
@@ -28,6 +31,16 @@ class Part(nn.Module):
 
     def set_progress(self, done: float) -> None:
         """The same, before each iteration, with the fraction of the run's iterations that are done."""
+
+    def set_precision(self, dtype: torch.dtype) -> None:
+        """Weights that never train may be kept in the run's precision alone."""
+
+    def tallies(self) -> Iterable[Tensor]:
+        """Tensors that an update adds to. They are summed over ranks, and `take_tallies` is then called."""
+        return ()
+
+    def take_tallies(self) -> None:
+        """Update any state from the tallies, and clear them."""
 
     def unclipped_parameters(self) -> Iterable[nn.Parameter]:
         """Parameters that gradient clipping neither counts nor scales."""

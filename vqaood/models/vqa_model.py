@@ -44,6 +44,7 @@ class VQAModel(nn.Module):
                     f"{type(part).__name__} needs a model that sees the image, and {backbone['type']} does not."
                 )
         self.scheme.check(self.objective)
+        self.backbone.gives_question = any(part.reads_question for part in self.parts())
         rules = self.objective.rules()
         for name, settings in (prediction_rules or {}).items():
             if name in rules:
@@ -101,6 +102,7 @@ class VQAModel(nn.Module):
 
     def load_pretrained(self) -> dict[str, object]:
         loaded = self.backbone.load_pretrained(self.spec, self.objective.classifier)
+        self.backbone.start_heads(self.spec, self.objective)
         self.scheme.start_from(self.backbone)
         return loaded
 

@@ -8,11 +8,10 @@ import numpy as np
 
 from vqaood.errors import UserError
 from vqaood.preparation.repeats import Content
-from vqaood.structures.questions import Question, Questions, stable_hashes
+from vqaood.structures.questions import RARE_BELOW, Question, Questions, stable_hashes
 
 # The share of an answer's questions that go to the test, in turn down a type's ranking of answers.
 _TEST_SHARES = (0.1, 0.8)
-_TAIL_FACTOR = 1.2
 
 
 def _by_type(questions: Sequence[Question]) -> dict[str, Counter[str | None]]:
@@ -53,7 +52,7 @@ def head_and_tail(questions: list[Question]) -> tuple[list[Question], list[Quest
     # With two types the lower one sits exactly on the limit, so rounding must not decide.
     limit = values.mean() - values.std() + 1e-9 if len(values) else 0
     kept = [question for question in questions if evenness.get(question.question_type, np.inf) <= limit]
-    is_tail = Questions.of({"kept": kept}).commonness() < _TAIL_FACTOR if kept else np.empty(0, bool)
+    is_tail = Questions.of({"kept": kept}).commonness() < RARE_BELOW if kept else np.empty(0, bool)
     head, tail = list(compress(kept, ~is_tail)), list(compress(kept, is_tail))
     if not head or not tail:
         raise UserError(

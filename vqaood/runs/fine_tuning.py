@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from vqaood.errors import UserError, examples
+from vqaood.io.base_models import open_base_model
 from vqaood.io.reading import checksum
 from vqaood.io.weights import load_strictly
 from vqaood.models.vqa_model import VQAModel, build_model
@@ -21,6 +22,8 @@ _LISTS = ("answers", "vocabulary")
 
 def start_from(checkpoint: Checkpoint, source: Path, model: VQAModel, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Load what the two models share, and describe it. The backbone must be whole, and the method may differ."""
+    if (base := checkpoint.spec.get("base_model")) and model.spec.base_model:
+        open_base_model(model.spec.base_model["name"], base)
     own, state, shared = model.state_dict(), dict(checkpoint.state_dict), []
     for field in _LISTS:
         new, old = getattr(model.spec, field), checkpoint.spec[field]
@@ -40,7 +43,12 @@ def start_from(checkpoint: Checkpoint, source: Path, model: VQAModel, settings: 
     then, now = _whole_numbers(checkpoint.config["model"]["backbone"]), _whole_numbers(settings["backbone"])
     if changed := [f"{name}={then[name]}" for name in then.keys() & now.keys() if then[name] != now[name]]:
         raise UserError(f"The backbone in {source} is not the configured one: it has {', '.join(sorted(changed))}.")
-    load_strictly(model, {name: state[name] for name in fitting}, source, may_lack=("objective.", "scheme."))
+    load_strictly(
+        model,
+        {name: state[name] for name in fitting},
+        source,
+        may_lack=("objective.", "scheme.", *["backbone."] * bool(base)),
+    )
     afresh = sorted({".".join(name.split(".")[:2]) for name in own.keys() - fitting})
     return {
         "source": str(source),

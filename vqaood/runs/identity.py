@@ -67,6 +67,7 @@ class RunIdentity:
             each._computation()
             | {"executor.precision": each._precision, "reference": each.reference}
             | {"test_evaluator": _plain(listed(each.config.get("test_evaluator")))}
+            | {"test_cfg.wise_ft": _plain(each.config.get("test_cfg", {}).get("wise_ft", []))}
             for each in (finished, self)
         )
         start = Path(self.config.get("load_from") or "")
@@ -113,6 +114,11 @@ class RunIdentity:
         return {
             key: PurePath(value).name if key in _FILE_KEYS and value else _plain(value) for key, value in flat.items()
         }
+
+
+def untouched_kind(model: str) -> str:
+    """`Results.reference` of a pretrained model that was not tuned."""
+    return f"untouched {PurePath(model).name}"
 
 
 def _plain(value: Any) -> Any:

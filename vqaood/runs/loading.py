@@ -48,7 +48,11 @@ def load_model(checkpoint: Checkpoint, source: Path, settings: Mapping[str, Any]
 def fitted_for(checkpoint: Checkpoint, settings: Mapping[str, Any] | None = None) -> Fitted:
     """What still holds under `settings`. A temperature and scores belong to the very answers that they came from."""
     fitted, own = msgspec.convert(checkpoint.fitted, Fitted), checkpoint.config["model"]
-    changed = {key for key, *_ in differences(own, settings or own) if not key.startswith("prediction_rules.")}
+    changed = {
+        key
+        for key, *_ in differences(own, settings or own)
+        if not key.startswith(("prediction_rules.", "backbone.pretrained", "backbone.glove"))
+    }
     return Fitted(fitted.chosen) if changed else fitted
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from vqaood.datasets.dataset import VQADataset
-from vqaood.datasets.pretraining import seen_by_lxmert
+from vqaood.datasets.pretraining import seen_by_base_model, seen_by_lxmert
 from vqaood.models.vqa_model import VQAModel
 from vqaood.runs.checkpoint import Checkpoint
 from vqaood.runs.config import Config
@@ -13,7 +13,7 @@ from vqaood.runs.loading import fitted_for
 from vqaood.runs.results import Results, Selection, TestedWeights, versions
 from vqaood.runs.scoring import on_dataset
 
-_AS_TESTED = ("model", "tokenizer", "dataset", "evaluator", "test_evaluator", "label")
+_AS_TESTED = ("model", "tokenizer", "dataset", "evaluator", "test_evaluator", "test_cfg", "label")
 
 
 def of_checkpoint(
@@ -21,7 +21,7 @@ def of_checkpoint(
 ) -> Results:
     weights = TestedWeights(str(path.resolve()), checkpoint.iteration, checkpoint.epochs, checkpoint.fingerprint())
     fitted = msgspec.structs.replace(fitted_for(checkpoint, config["model"]), chosen=model.chosen)
-    return msgspec.structs.replace(
+    results = msgspec.structs.replace(
         on_dataset(results, dataset),
         scores=results.scores + fitted.scores,
         checkpoint=weights,
@@ -34,6 +34,12 @@ def of_checkpoint(
         config=checkpoint.config | {section: config[section] for section in _AS_TESTED},
         records={key: value for part in model.parts() for key, value in part.record().items()},
     )
+    return of_base_model(results, base["checksum"], dataset) if (base := model.spec.base_model) else results
+
+
+def of_base_model(results: Results, checksum: str, dataset: VQADataset) -> Results:
+    text, overlap = seen_by_base_model(checksum, dataset)
+    return msgspec.structs.replace(results, start=results.start | {"trained_on": text}, pretraining_overlap=overlap)
 
 
 def _overlap(dataset: VQADataset) -> dict[str, int | None]:

@@ -22,7 +22,7 @@ from vqaood.structures.questions import Column
 class Answered(NamedTuple):
     """What a model said of one test set, in the questions' order."""
 
-    answers: Mapping[RuleName, Column]
+    answers: dict[RuleName, Column]
     confidence: Mapping[RuleName, np.ndarray] = {}  # In each answer, under the rules for which that is known.
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vqaood.structures.questions import Questions
 
@@ -26,6 +26,7 @@ class DataSpec:
     regions: int
     feature_width: int
     question_length: int = 0  # In tokens, where the tokenizer takes it from the data.
+    base_model: dict[str, Any] | None = None  # The name, revision and checksum of a model whose weights are not saved.
 
 
 class Batch(NamedTuple):
@@ -41,8 +42,9 @@ class Batch(NamedTuple):
     voted_answers: Tensor | None = None  # [B, K], the listed answers that annotators gave
     votes: Tensor | None = None  # [B, K], how many gave each; 0 on padding
     question_type: Tensor | None = None  # [B], codes of the training set's question types
+    rows: Tensor | None = None  # [B], places among the questions that `Part.fit` saw; only in training
     prior_rows: Tensor | None = None  # [B], the rows of `CommonAnswers`; only in a test that draws the prior's curve
-    distinct_images: Tensor | None = None  # [U], a question for each image; only in prediction, if images repeat
+    distinct_images: Tensor | None = None  # [U], a question for each image, where they share them
     image_of: Tensor | None = None  # [B], each question's place in `distinct_images`
     token_budget: int | None = None  # At least the number of real tokens
     free_shapes: bool = False  # Whether shapes may follow values: on a CPU, nothing is captured or waited for
@@ -52,13 +54,19 @@ class Batch(NamedTuple):
         return Batch._make(field if isinstance(field, int | None) else function(field) for field in self)
 
     def unlabelled(self) -> Batch:
-        return self._replace(target=None, voted_answers=None, votes=None, question_type=None, prior_rows=None)
+        return self._replace(
+            target=None, voted_answers=None, votes=None, question_type=None, rows=None, prior_rows=None
+        )
 
     def with_images(self, rows: Tensor) -> Batch:
         """Question i with the image of question `rows[i]`."""
         fields = {name: getattr(self, name) for name in _IMAGE_FIELDS}
         taken = {name: field[rows] for name, field in fields.items() if field is not None}
         return self._replace(distinct_images=None, image_of=None, **taken)
+
+    def with_features(self, features: Tensor) -> Batch:
+        """They may differ between questions that shared an image."""
+        return self._replace(features=features, distinct_images=None, image_of=None)
 
     def per_image(self, function: Callable[[Batch], Tensor]) -> Tensor:
         """`function(self)` [B, ...], for one that reads only the images. It sees each image once."""

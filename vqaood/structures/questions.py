@@ -15,6 +15,7 @@ import numpy as np
 from vqaood.errors import UserError, suggestion
 from vqaood.structures.wording import without_prompts, words_of
 
+RARE_BELOW = 1.2  # GQA-OOD's line between head and tail, in `commonness`.
 _COCO_NAME = re.compile(r"COCO_[a-z]+\d{4}_0*(\d+)(?:\.jpg)?")
 
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import torch
 
 from vqaood.datasets.dataset import VQADataset
-from vqaood.engine.building import build_dataset, checked, name_the_metric
+from vqaood.engine.building import base_model_of, build_dataset, checked, name_the_metric
 from vqaood.engine.optim.optimizers import build_optimizers
 from vqaood.errors import UserError
 from vqaood.models.vqa_model import build_model
+from vqaood.registry import DATASETS
 from vqaood.runs.config import Config
 from vqaood.runs.identity import RunIdentity
 from vqaood.runs.results import Results
@@ -22,12 +23,21 @@ def unfinished(jobs: Sequence[Job], dataset: VQADataset | None) -> list[Job]:
     configs = {label: job.config if job.row.reference else _checked(job) for label, job in rows.items()}
     for label, config in configs.items() if dataset is not None else ():
         assert dataset is not None
-        own = dataset if dataset.is_built_by(config["dataset"]) else build_dataset(config)
+        if not (done := [job for job in jobs if job.row.label == label and job.is_finished]):
+            continue
+        has_tower = "model" in config and base_model_of(config)
+        own = (
+            dataset
+            if dataset.is_built_by(config["dataset"]) and not has_tower
+            else build_dataset(config)
+            if "model" in config
+            else DATASETS.build(config["dataset"])
+        )
         name_the_metric(config, own)
-        for job in (job for job in jobs if job.row.label == label and job.is_finished):
+        for job in done:
             seeded = config if job.seed is None else config | {"randomness": job.config["randomness"]}
             finished = RunIdentity.of_results(Results.load(job.results), job.results)
-            if changes := RunIdentity.planned(seeded, own, job.row.reference).obstacles_to_skipping(finished):
+            if changes := RunIdentity.planned(seeded, own, job.reference).obstacles_to_skipping(finished):
                 raise UserError(
                     f"{job.work_dir} holds another run: {'; '.join(changes[:3])}. Choose another --work-dir."
                 )
@@ -39,8 +49,13 @@ def _checked(job: Job) -> Config:
     try:
         config = checked(job.config)
         with torch.device("meta"):
-            model = build_model(config["model"], DataSpec(["a", "b"], ["a", "b"], 0, 2, 2))
+            model = build_model(config["model"], DataSpec(["a", "b"], ["a", "b"], 0, 4, _joint_width(config)))
             build_optimizers(model, torch.float32, config["optim_wrapper"])
     except UserError as error:
         raise UserError(f"{job.row.label}: {error}") from error
     return config
+
+
+def _joint_width(config: Config) -> int:
+    """X-GGM may add a pretrained model's image tokens to its joint vector, so the two must be as wide."""
+    return base.config.get_text_config().hidden_size if (base := base_model_of(config)) else 2

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -21,7 +21,7 @@ class Row(msgspec.Struct, forbid_unknown_fields=True):
 
     label: str
     config: str | None = None
-    reference: Reference | None = None
+    reference: Reference | Literal["untouched"] | None = None
     retest: str | None = None
     options: dict[str, Any] = {}
     grid: dict[str, list[Any]] = {}  # Makes a row of every combination.

@@ -10,11 +10,13 @@ from vqaood.datasets.dataset import VQADataset
 from vqaood.errors import UserError, examples
 from vqaood.io.command_line import as_cfg_options
 from vqaood.io.custom_modules import import_custom_modules
+from vqaood.io.model_families import BLIP, DEFAULT_MODELS
 from vqaood.io.shipped import CONFIGS, TOOLS, find_config
 from vqaood.preparation.demo import DEMO
 from vqaood.registry import BACKBONES, OBJECTIVES, SCHEMES, TOKENIZERS
 from vqaood.reporting.sections import ReportOptions
 from vqaood.runs.config import DEFAULTS, dotted, read_config, with_overrides
+from vqaood.runs.identity import untouched_kind
 from vqaood.runs.results import RESULTS_NAME, Results
 from vqaood.sweeps.definition import Row, Sweep, folder_name
 
@@ -32,6 +34,7 @@ class Job(NamedTuple):
     command: list[str]
     config: dict[str, Any]  # As it will run. A reference rule has only the data and the evaluator.
     needs: Path | None = None  # The results of the run that it retests.
+    reference: str | None = None  # As its results will have it.
 
     @property
     def name(self) -> str:
@@ -125,8 +128,15 @@ def _reference(row: Row, data: Data, work_dir: Path, options: Mapping[str, Any])
     given = {key: value for key in _REFERENCE_FLAGS if (value := options.get(key)) is not None}
     command = _tool("reference", row.reference, "--data-root", data.root, "--work-dir", folder, f"--label={row.label}")
     command += [f"{_REFERENCE_FLAGS[key]}={value}" for key, value in given.items()]
+    kind = row.reference
+    if kind == "untouched":
+        model = options.get("model.backbone.pretrained", DEFAULT_MODELS[BLIP])
+        kind = untouched_kind(model)
+        command += [f"--model={model}", *(f"--images={folder}" for folder in [options.get("dataset.images")] if folder)]
     config = with_overrides(DEFAULTS, given | {"dataset.data_root": str(data.root)})
-    return Job(row, None, folder, command, {section: config[section] for section in ("dataset", "evaluator")})
+    return Job(
+        row, None, folder, command, {section: config[section] for section in ("dataset", "evaluator")}, reference=kind
+    )
 
 
 def _tool(name: str, *arguments: object) -> list[str]:
@@ -137,8 +147,8 @@ def _config_file(name: str, benchmark: str, folder: Path) -> Path:
     """A file, from the sweep's folder; or "method/backbone", for the shipped config that suits the data."""
     if name.endswith(".py"):
         return find_config(name, folder).resolve()
-    candidates = [f"{name}_{ending}.py" for ending in _ENDINGS.get(benchmark, ["custom"])]
-    for candidate in candidates:
+    candidates = [f"{name}_{ending}.py" for ending in [*_ENDINGS.get(benchmark, []), "custom"]]
+    for candidate in dict.fromkeys(candidates):
         if (CONFIGS / candidate).is_file():
             return CONFIGS / candidate
     raise UserError(f"No shipped config suits {name!r} on {benchmark} data: there is none of {examples(candidates)}.")

@@ -17,6 +17,8 @@ def bytes_needed(model: VQAModel, dtype: torch.dtype, training_batch: int, test_
     widths = [sum(weight.shape) for weight in weights]
     # Training keeps every layer's activations, and prediction only those of the layer at work.
     training = training_batch * sum(widths) * model.scheme.passes_held
-    values = _COPIES * model.spec.regions * (training + 2 * test_batch * max(widths, default=0))
-    parameters = sum(parameter.numel() for parameter in model.parameters()) if training_batch else 0
+    values = _COPIES * model.backbone.tokens_read(model.spec) * (training + 2 * test_batch * max(widths, default=0))
+    parameters = (
+        sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad) if training_batch else 0
+    )
     return _WORKSPACES + values * dtype.itemsize + _BYTES_A_PARAMETER * parameters

@@ -149,10 +149,15 @@ def _norm(flat: Tensor, order: float) -> Tensor:
     return values.square().sum().sqrt() if order == 2 and flat.is_cpu else torch.linalg.vector_norm(values, order)
 
 
-def product_weights(model: nn.Module) -> dict[str, nn.Parameter]:
-    """The parameters that autocast would round anyway, so that a low-precision copy can be kept."""
+def product_weights(model: nn.Module, dtype: torch.dtype = torch.float32) -> dict[str, nn.Parameter]:
+    """The parameters that autocast would round anyway, so that a low-precision copy can be kept.
+
+    With another `dtype`, those that are kept in it already.
+    """
     layers = ((name, module) for name, module in model.named_modules() if isinstance(module, nn.Linear))
-    return {key: weight for name, layer in layers for key, weight in layer.named_parameters(name)}
+    return {
+        key: weight for name, layer in layers for key, weight in layer.named_parameters(name) if weight.dtype == dtype
+    }
 
 
 def build_optimizers(model: VQAModel, dtype: torch.dtype, optim_wrapper: Settings) -> dict[str, FlatOptimizer]:

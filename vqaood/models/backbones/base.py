@@ -15,6 +15,7 @@ class Backbone(Part):
     word_embedding: nn.Embedding
     sees_images = True
     packs_tokens = False  # Whether it reads `batch.token_budget`.
+    gives_question = True  # The model clears it if no part reads `Encoded.question`, which may then be left empty.
 
     def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
         """`objects` asks for the object vectors. `words` replaces `word_embedding(batch.tokens)`."""
@@ -31,6 +32,20 @@ class Backbone(Part):
     def with_mismatches(self, batch: Batch, rows: Tensor) -> tuple[Encoded, Encoded]:
         """The batch as it is, and with question i given the image of question `rows[i]`."""
         return self(batch), self(batch.with_images(rows))
+
+    def object_count(self, spec: DataSpec) -> int:
+        return spec.regions
+
+    def tokens_read(self, spec: DataSpec) -> int:
+        """About how many rows a linear layer sees for each question."""
+        return spec.regions
+
+    def as_objects(self, batch: Batch) -> Batch:
+        """With a region for each of `Encoded.objects`."""
+        return batch
+
+    def start_heads(self, spec: DataSpec, objective: nn.Module) -> None:
+        """In a new run, give the objective's heads their starting weights."""
 
     def build_classifier(self, answers: int) -> nn.Module:
         """The answer head that this backbone was published with."""

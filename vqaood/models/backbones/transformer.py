@@ -71,6 +71,12 @@ class Layout(NamedTuple):
         return cls(sequences, length, keys, places, rows)
 
     @classmethod
+    def of_lengths(cls, lengths: Tensor, length: int, batch: Batch) -> "Layout":
+        """For questions that are padded on the right. Where shapes are free, it keeps next to no padding."""
+        budget = -(-int(lengths.sum()) // _KEY_ALIGNMENT) * _KEY_ALIGNMENT if batch.free_shapes else batch.token_budget
+        return cls.of(torch.arange(length, device=lengths.device) < lengths[:, None], budget)
+
+    @classmethod
     def of_regions(cls, batch: Batch) -> "Layout":
         return cls(*batch.features.shape[:2]) if batch.region_mask is None else cls.of(batch.region_mask)
 
@@ -82,6 +88,15 @@ class Layout(NamedTuple):
         if self.places is not None:
             rows = _Move.apply(rows, self.rows, self.places)
         return rows.unflatten(0, (self.sequences, self.length))
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, keys: Tensor | None, dropout: nn.Dropout) -> Tensor:
+    """All are [sequences, heads, length, d]. `keys` is a `Layout`'s."""
+    if query.device.type == "cpu":  # Its fused kernel is made for long sequences, and has no dropout.
+        scores = query * query.shape[-1] ** -0.5 @ key.contiguous().mT  # Otherwise each pass copies it, and transposed.
+        return dropout((scores if keys is None else scores + keys).softmax(-1)) @ value.contiguous()
+    with sdpa_kernel(_KERNELS):
+        return F.scaled_dot_product_attention(query, key, value, keys, dropout.p if dropout.training else 0.0)
 
 
 def _add_and_norm(norm: nn.Module, rows: Tensor, change: Tensor) -> Tensor:
@@ -134,15 +149,7 @@ class Attention(nn.Module):
         return [part.transpose(1, 2) for part in grid.unbind(2)]
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, layout: Layout, memory_layout: Layout) -> Tensor:
-        if query.device.type == "cpu":  # Its fused kernel is made for long sequences, and has no dropout.
-            scores = query * query.shape[-1] ** -0.5 @ key.mT
-            if memory_layout.keys is not None:
-                scores = scores + memory_layout.keys
-            context = self.dropout(scores.softmax(-1)) @ value
-        else:
-            dropout = self.dropout.p if self.training else 0.0
-            with sdpa_kernel(_KERNELS):
-                context = F.scaled_dot_product_attention(query, key, value, memory_layout.keys, dropout)
+        context = attend(query, key, value, memory_layout.keys, self.dropout)
         return layout.pack(context.transpose(1, 2).flatten(2))
 
     def _finish(self, rows: Tensor, context: Tensor) -> Tensor:

@@ -20,6 +20,8 @@ class AdaVQA(Objective):
     loss = CE(s · (c − (1 − p)), y),    the margin 1 − p being on every answer
     """
 
+    reads_question = False
+
     def __init__(
         self,
         backbone: Backbone,

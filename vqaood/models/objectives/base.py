@@ -12,6 +12,7 @@ class Objective(Part):
     """Decides the heads, the answer loss and the test-time scores. It starts with the backbone's own head."""
 
     classifier: nn.Module
+    reads_question = True
 
     def __init__(self, backbone: Backbone, spec: DataSpec) -> None:
         super().__init__()

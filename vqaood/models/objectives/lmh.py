@@ -25,6 +25,8 @@ class BiasProduct(Objective):
     prediction is α z + (1 − α) z′. With "auto", α is chosen on the selection set.
     """
 
+    reads_question = False
+
     def __init__(self, backbone: Backbone, spec: DataSpec, alpha: Alpha | None = None) -> None:
         super().__init__(backbone, spec)
         self.prior, self.alpha = TypePrior(), alpha

@@ -11,6 +11,8 @@ from vqaood.structures import Batch, DataSpec, Encoded, Losses
 class PlainObjective(Objective):
     """The backbone's own head, trained on the soft targets with BCE unless `loss` names another."""
 
+    reads_question = False
+
     def __init__(self, backbone: Backbone, spec: DataSpec, loss: Settings | None = None) -> None:
         super().__init__(backbone, spec)
         self.answer_loss = LOSSES.build(loss or {"type": "BCELoss"})

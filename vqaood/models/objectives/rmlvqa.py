@@ -33,6 +33,7 @@ class RMLVQA(Objective):
     bias-injecting head to train, the margin head predicts alone.
     """
 
+    reads_question = False
     beta: Tensor
 
     def __init__(

@@ -75,7 +75,7 @@ class GenB(Scheme):
         assert batch.target is not None
         with torch.no_grad():
             real = objective.logits(backbone(batch))
-        generated = self._bias_logits(batch._replace(features=self.draw_regions(batch)))
+        generated = self._bias_logits(batch.with_features(self.draw_regions(batch)))
         fixed = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}
         fooled = torch.func.functional_call(self.discriminator, fixed, generated).float()
         on_real, on_generated = self.discriminator(torch.stack([real, generated.detach()])).float()

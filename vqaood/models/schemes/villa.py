@@ -41,7 +41,7 @@ class VILLA(Scheme):
         shift = torch.zeros_like(words)
         totals: Losses = {}
         for later_rounds in reversed(range(self.rounds)):
-            shifted_words = words + shift
+            shifted_words = (words + shift).requires_grad_()  # The embedding may be frozen.
             encoded = backbone(batch, words=shifted_words)
             logits = objective.logits(encoded)
             shifted = logits.log_softmax(1)

@@ -53,7 +53,8 @@ class XGGM(Scheme):
         divergence: Settings | None = None,
     ) -> None:
         super().__init__(backbone, spec)
-        if spec.regions < 2:
+        self.regions = backbone.object_count(spec)
+        if self.regions < 2:
             raise UserError("X-GGM relates an image's regions to one another, and this store has one an image.")
         self.eta, self.sigma, self.order, self.node_matrix = eta, sigma, order, node_matrix
         self.weights = {
@@ -62,10 +63,10 @@ class XGGM(Scheme):
         }
         self.branch: Branch | None = None  # The switch hook sets it before each iteration.
 
-        self.regions, joint, width = spec.regions, backbone.joint_width, backbone.object_width
+        joint, width = backbone.joint_width, backbone.object_width
         if fusion == "add" and joint != width:
             raise UserError(f"fusion='add' needs equal widths; the joint vector has {joint} and objects {width}.")
-        rows, columns = torch.triu_indices(spec.regions, spec.regions, 1)
+        rows, columns = torch.triu_indices(self.regions, self.regions, 1)
         self.register_buffer("upper_rows", rows, persistent=False)
         self.register_buffer("upper_columns", columns, persistent=False)
         self.initial_relations = nn.Linear(joint, len(rows))
@@ -92,7 +93,9 @@ class XGGM(Scheme):
         encoded = backbone(batch, objects=True)
         noise = self.draw_noise(torch.Size([len(batch.tokens), len(self.upper_rows)]), batch)
         nodes, matrix = self.generate_relations(encoded, noise)
-        graph_losses = self._graph_losses("relation", matrix, self._symmetric(noise), self.relations(batch))
+        graph_losses = self._graph_losses(
+            "relation", matrix, self._symmetric(noise), self.relations(backbone.as_objects(batch))
+        )
         return objective(self._fused(encoded, nodes), batch) | graph_losses
 
     def generate_relations(self, encoded: Encoded, noise: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
@@ -104,7 +107,9 @@ class XGGM(Scheme):
         encoded = backbone(batch, objects=True)
         noise = self.draw_noise(encoded.objects.shape, batch)
         start = self.initial_nodes(encoded.joint)[:, None] + noise
-        nodes, _ = self.generator(start, self.relations(batch), keep_matrix=self.node_matrix == "target")
+        nodes, _ = self.generator(
+            start, self.relations(backbone.as_objects(batch)), keep_matrix=self.node_matrix == "target"
+        )
         graph_losses = self._graph_losses("node", nodes, noise, encoded.objects)
         return objective(self._fused(encoded, nodes), batch) | graph_losses
 

@@ -24,18 +24,18 @@ Source = Path | Image.Image | np.ndarray
 
 
 class Picture(NamedTuple):
-    pixels: np.ndarray  # [size, size, 3] bytes of the whole image, whatever its shape.
+    pixels: np.ndarray  # [size, size, 3] bytes of the whole image, whatever its shape; with no size, as it is.
     size: tuple[int, int]  # Its own width and height.
     digest: bytes  # Of its own pixels, so the same for a copy in another lossless format.
 
 
-def read_image(source: Source, size: int) -> Picture:
+def read_image(source: Source, size: int | None) -> Picture:
     try:
         pixels = np.asarray(_as_rgb(_from_file(source) if isinstance(source, Path) else _from_memory(source)))
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         name = source if isinstance(source, Path) else f"This {type(source).__name__}"
         raise UserError(f"{name} cannot be read as an image: {first_line(error)}") from error
-    resized = mmcv.imresize(pixels, (size, size), interpolation="bicubic", backend="pillow")
+    resized = mmcv.imresize(pixels, (size, size), interpolation="bicubic", backend="pillow") if size else pixels
     return Picture(resized, (pixels.shape[1], pixels.shape[0]), hashlib.sha256(pixels.data).digest())
 
 
@@ -130,7 +130,7 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
-def read_batches(sources: Sequence[Source], size: int, batch_size: int) -> Iterator[list[Picture | UserError]]:
+def read_batches(sources: Sequence[Source], size: int | None, batch_size: int) -> Iterator[list[Picture | UserError]]:
     """Threads decode the next batch while the model works on this one."""
 
     def read(source: Source) -> Picture | UserError:

@@ -2,8 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,26 +10,18 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoImageProcessor, AutoModel
-from transformers.utils import logging as transformers_logging
 
 from vqaood.errors import UserError, examples, first_line
+from vqaood.io.base_models import loading
 from vqaood.io.hub import model_file
 
 _CONVOLUTION_STRIDE, _PATCHES_A_CELL, _PROBE_SIZE = 32, 3, 64
 _FAMILIES = "Use a ResNet, ConvNeXt, ViT, DINOv2, ViT-MAE, Swin, CLIP, SigLIP, DETR or timm model."
 
 
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    transformers_logging.set_verbosity_error()  # It lists a classifier's unused weights as if they were a fault.
-    transformers_logging.disable_progress_bar()
+def _loading(name: str) -> AbstractContextManager[None]:
     model_file(name, "config.json")  # Fails with our message if the model cannot be had.
-    try:
-        yield
-    except ImportError as error:
-        raise UserError(f"{name} needs another package: {' '.join(str(error).split())}") from error
-    except (OSError, ValueError, RuntimeError, KeyError) as error:
-        raise UserError(f"{name} cannot be loaded as an image model: {first_line(error)}") from error
+    return loading(name, "an image model")
 
 
 def default_size(name: str, grid: int) -> int:

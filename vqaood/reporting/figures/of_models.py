@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from vqaood.datasets.batches import Images
-from vqaood.datasets.dataset import find_store
+from vqaood.datasets.dataset import find_store, tower_path
 from vqaood.datasets.store import FeatureStore
 from vqaood.engine.predictor import Predictor
 from vqaood.errors import UserError
@@ -15,6 +15,7 @@ from vqaood.io.keeping import kept_name
 from vqaood.models.relations import detector_names
 from vqaood.models.schemes import XGGM
 from vqaood.preparation.demo import COLORS, DEMO, SHAPES
+from vqaood.preparation.extraction.image_files import ImageFiles
 from vqaood.preparation.extraction.images import read_image
 from vqaood.reporting.comparisons import Method
 from vqaood.reporting.evidence import Evidence
@@ -22,7 +23,7 @@ from vqaood.reporting.figures import answer_plots, model_plots
 from vqaood.reporting.figures.of_scores import Drawn
 from vqaood.runs.checkpoint import Checkpoint
 from vqaood.structures import TrainingData
-from vqaood.structures.questions import Column, image_key
+from vqaood.structures.questions import Column
 
 _PICTURE_SIZE, _MAPPED_QUESTIONS, _LEAST_MAPPED, _RELATION_CASES = 448, 1000, 10, 2
 
@@ -32,7 +33,8 @@ class ModelFigures:
 
     def __init__(self, evidence: Evidence, images: Path | None) -> None:
         self._evidence, self._questions, self._description = evidence, evidence.questions, evidence.folder.description
-        self._folder = images or (Path(folder) if (folder := self._description.image_folder) else None)
+        folder = images or self._description.image_folder
+        self._images = ImageFiles(Path(folder), by_id=True) if folder else None
         self._sample = np.random.default_rng(0).permutation(evidence.rows)[:_MAPPED_QUESTIONS]
         self._open_store = cache(FeatureStore)
 
@@ -53,7 +55,7 @@ class ModelFigures:
         ]
         texts = zip(*(column[rows].values() for column in columns), strict=True)
         for row, stored, (image, question, reference) in zip(rows, store.rows_of(columns[0][rows]), texts, strict=True):
-            path = self._image_file(image)
+            path = self._images and self._images.find(image)
             pixels, (width, height) = read_image(path, _PICTURE_SIZE)[:2] if path else (None, store.image_sizes[stored])
             # An extractor's grid is the same on every image, and says nothing.
             has_boxes = "boxes" in store.arrays and store.source["kind"] != "extracted"
@@ -90,13 +92,17 @@ class ModelFigures:
         found = [
             predictor.executor.infer(
                 lambda batch: torch.stack(
-                    [scheme.relations(batch), scheme.generate_relations(model.backbone(batch, True))[1]], 1
+                    [
+                        scheme.relations(model.backbone.as_objects(batch)),
+                        scheme.generate_relations(model.backbone(batch, True))[1],
+                    ],
+                    1,
                 ),
                 batch,
             )
             for batch in predictor.batches(images, questions)
         ]
-        numbers = [str(region + 1) for region in range(store.regions)]
+        numbers = [str(region + 1) for region in range(scheme.regions)]
         cases = [
             model_plots.Relations(question, self._region_names(store, stored) or numbers, *matrices)
             for question, stored, matrices in zip(
@@ -114,12 +120,19 @@ class ModelFigures:
 
     def _store(self, method: Method) -> FeatureStore:
         results = self._evidence.results(method)
-        given, checksum = results.config.get("dataset", {}).get("features"), results.features["checksum"]
+        settings = results.config.get("dataset", {})
+        given, checksum = settings.get("features"), results.features["checksum"]
         path = (
             Path(given)
             if given and Path(given).is_file()
             else find_store(self._evidence.folder.root, self._description)
         )
+        if tower := results.features["source"].get("tower"):
+            path = (
+                path
+                if given and self._open_store(path).source.get("tower")
+                else tower_path(self._evidence.folder.root, tower, settings.get("tower_folder"))
+            )
         store = self._open_store(kept if (kept := kept_name(path, checksum)).is_file() else path)
         if store.checksum != checksum:
             raise UserError(f"{store.path} does not hold the features that {method.label} ran on.")
@@ -147,14 +160,3 @@ class ModelFigures:
             return [list(SHAPES), list(COLORS)] if self._description.benchmark == DEMO else detector_names()
         except UserError:  # Regions then go by number.
             return None
-
-    def _image_file(self, image: str) -> Path | None:
-        if self._folder is None:
-            return None
-        return self._folder / image if (self._folder / image).is_file() else self._files.get(image_key(image))
-
-    @cached_property
-    def _files(self) -> dict[str, Path]:
-        """The benchmarks name an image by its id, without folder or suffix."""
-        files = self._folder.rglob("*") if self._folder else ()
-        return {image_key(path.stem): path for path in files if path.suffix.lower() in (".jpg", ".jpeg", ".png")}
