@@ -32,7 +32,7 @@ demo: .venv/.installed
 	$(BIN)/python tools/train.py configs/xggm/lxmert_demo.py --work-dir work_dirs/demo
 
 test: .venv/.installed-tests
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 check-gpu: .venv/.installed-tests
 	$(BIN)/python -m benchmarks.check_gpu --out gpu_check.json

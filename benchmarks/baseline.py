@@ -49,7 +49,7 @@ class Baseline:
     def __init__(self, config: dict[str, Any], device: torch.device, trains: bool) -> None:
         splits = ["train" if trains else "test"]
         self.dataset, tokenizer = build_dataset(config), TOKENIZERS.build(config["tokenizer"])
-        spec, self.questions = data_spec(self.dataset, tokenizer), self.dataset.subset(splits)
+        spec, self.questions = data_spec(self.dataset, tokenizer, self.dataset.training()), self.dataset.subset(splits)
         self.is_lxmert = config["model"]["backbone"]["type"] == "LXMERT"
         if self.is_lxmert:
             config["model"]["backbone"]["type"] = TransformersLXMERT.__name__

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-CONTENDERS = ("ours", "published_style", "tuned_port")
+CONTENDERS = ("ours", "published_style", "tuned_port", "plain_peft")
 
 
 class Case(NamedTuple):
@@ -11,6 +11,11 @@ class Case(NamedTuple):
     cpu_batch: int
     trains: bool = True
     overrides: dict[str, Any] = {}
+    base_model: str | None = None
+
+    @property
+    def contenders(self) -> tuple[str, ...]:
+        return ("ours", "plain_peft") if self.base_model else CONTENDERS[:3]
 
 
 _XGGM = Case("xggm/lxmert_vqacp.py", 128, 32)
@@ -34,4 +39,11 @@ CASES = HEADLINE_CASES | {
     "villa_lxmert_train": Case("villa/lxmert_vqacp.py", 32, 8),
     "ban_train": Case("baseline/ban_vqacp.py", 256, 32),
     "mcan_train": Case("baseline/mcan_vqacp.py", 64, 64),
+    **{
+        f"{name}_{'train' if trains else 'predict'}": Case(
+            f"baseline/{name}_custom.py", 32, 16, trains, base_model=name
+        )
+        for name in ("blip", "vlm")
+        for trains in (True, False)
+    },
 }

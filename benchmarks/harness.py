@@ -37,7 +37,7 @@ def benchmark(
     )
     with tempfile.TemporaryDirectory() as folder:
         results = _apart(None, _set_up, Path(folder), cases, overrides)
-        for case, contender in turns:
+        for case, contender in (turn for turn in turns if turn[1] in CASES[turn[0]].contenders):
             details = results["details"][case]
             try:
                 details[contender] = timing = _apart(deadline, _time, Path(folder), case, contender, overrides)
@@ -48,7 +48,7 @@ def benchmark(
                 line = f"not timed: {first_line(error)}"
             else:
                 results["cases"][case][contender] = details["batch_size"] / timing["seconds_an_iteration"]
-                rate = details["gflop_an_iteration"] / timing["seconds_an_iteration"]
+                rate = details["gflop_an_iteration"] / (timing["seconds_an_iteration"] - timing["of_which_extracting"])
                 if contender == "ours":
                     timing["share_of_matrix_rate"] = rate / results["matrix_gflop_per_second"]
                 line = f"{timing['seconds_an_iteration']:.4g} s an iteration"
@@ -102,12 +102,18 @@ def _device() -> Any:
 def _set_up(folder: Path, cases: Sequence[str], overrides: dict[str, Any]) -> dict[str, Any]:
     import torch
 
-    from benchmarks.inputs import case_config, write_inputs
+    from benchmarks.inputs import PICTURES, case_config, write_inputs
     from benchmarks.timing import matrix_product_rate
     from benchmarks.work import operations
     from vqaood.hardware.precision import fastest_precision
 
     write_inputs(folder)
+    if names := {name for case in cases if (name := CASES[case].base_model)}:
+        from benchmarks.base_models import write_model, write_pictures
+
+        write_pictures(folder / PICTURES, folder / "features.h5")
+        for name in names:
+            write_model(folder / name, name)
     device, details = _device(), {}
     for name in cases:
         config = case_config(CASES[name], folder, overrides)

@@ -21,10 +21,10 @@ from vqaood.structures.questions import Question
 
 _ANSWERS, _QUESTION_TYPES, _WORD_PIECES, _WORDS, _REGIONS, _WIDTH = 2274, 65, 30522, 13_000, 36, 2048
 _IMAGES, _TRAINING_QUESTIONS = 1024, 20_480
-_TEST_QUESTIONS_AN_IMAGE = 5  # As in VQA v2.
+QUESTIONS_AN_IMAGE = 5  # As in VQA v2.
 # With "?", [CLS] and [SEP], a question has VQA's 9.5 word pieces on average.
 _LEAST_WORDS, _FURTHER_WORDS = 3, 3.5
-PER_IMAGE_FILE = "per_image.h5"
+PER_IMAGE_FILE, PICTURES = "per_image.h5", "pictures"
 
 
 @RELATIONS.register_module()
@@ -33,6 +33,13 @@ class RandomNameRelations(NameRelations):
 
     def fit(self, data: TrainingData) -> None:
         self.table = torch.rand(*DETECTOR_CLASSES.values())
+
+
+def random_texts(count: int, rng: np.random.Generator) -> list[str]:
+    lengths = _LEAST_WORDS + rng.poisson(_FURTHER_WORDS, count)
+    # Word frequencies fall off with their rank, as in any language.
+    words = np.split((_WORDS ** rng.random(lengths.sum())).astype(int), lengths.cumsum()[:-1])
+    return [" ".join(f"w{word}" for word in drawn) + "?" for drawn in words]
 
 
 def write_inputs(folder: Path) -> None:
@@ -50,13 +57,10 @@ def write_inputs(folder: Path) -> None:
             arrays |= {name: rng.integers(count, size=_REGIONS) for name, count in DETECTOR_CLASSES.items()}
             store.add(Regions(str(image), (1, 1), arrays))
 
-    images = [*rng.integers(_IMAGES, size=_TRAINING_QUESTIONS), *np.arange(_IMAGES).repeat(_TEST_QUESTIONS_AN_IMAGE)]
-    lengths = _LEAST_WORDS + rng.poisson(_FURTHER_WORDS, len(images))
-    # Word frequencies fall off with their rank, as in any language.
-    words = np.split((_WORDS ** rng.random(lengths.sum())).astype(int), lengths.cumsum()[:-1])
+    images = [*rng.integers(_IMAGES, size=_TRAINING_QUESTIONS), *np.arange(_IMAGES).repeat(QUESTIONS_AN_IMAGE)]
     questions = []
-    for number, drawn in enumerate(words):
-        text, answer = " ".join(f"w{word}" for word in drawn) + "?", f"a{number % _ANSWERS}"
+    for number, text in enumerate(random_texts(len(images), rng)):
+        answer = f"a{number % _ANSWERS}"
         kind = number % _QUESTION_TYPES
         labels: dict[str, float] = {answer: 7} | {f"a{kind}": 3}
         questions.append(Question(number, str(images[number]), text, labels, 10, answer, str(kind)))
@@ -76,6 +80,11 @@ def case_config(case: Case, folder: Path, overrides: dict[str, Any]) -> dict[str
         "test_dataloader.batch_size": batch_size,
         "train_cfg.max_epochs": 1000,
     }
+    if case.base_model:
+        settings |= {
+            "dataset.data_root": str(folder / PICTURES),
+            "model.backbone.pretrained": str(folder / case.base_model),
+        }
     if "lxmert" in case.config:
         settings |= {"model.backbone.pretrained": None, "tokenizer.vocabulary": str(folder / "vocab.txt")}
     if case.config.startswith("xggm"):

@@ -19,6 +19,7 @@ class Stopwatch:
         self._device = device
         # The warm-up has to meet, compile and capture each update's common shapes.
         self._warmup, self._window, self._seconds = (40, 10, 3) if device.type == "cuda" else (4, 1, 30)
+        self.extracting = 0.0  # An iteration's share of the seconds that are spent once, before the loop.
         self._ticks, self._marks, self._startup = 0, list[float](), 0.0
 
     def tick(self) -> None:
@@ -37,7 +38,8 @@ class Stopwatch:
     def summary(self) -> dict[str, float]:
         windows = [later - earlier for earlier, later in zip(self._marks, self._marks[1:], strict=False)]
         return {
-            "seconds_an_iteration": statistics.median(windows) / self._window,
+            "seconds_an_iteration": statistics.median(windows) / self._window + self.extracting,
+            "of_which_extracting": self.extracting,
             "seconds_to_first_iteration": self._startup,
             "peak_memory_gb": _peak_memory(self._device) / 1e9,
         }

@@ -8,21 +8,24 @@ from torch.utils.flop_counter import FlopCounterMode
 from vqaood.datasets.batches import BatchSource
 from vqaood.datasets.loaders import Ranks, TestLoader, TrainLoader
 from vqaood.datasets.placement import Destination
-from vqaood.engine.building import build_dataset, data_spec
+from vqaood.engine.building import build_dataset, build_tokenizer, data_spec
 from vqaood.models.schemes import XGGM
 from vqaood.models.vqa_model import VQAModel
-from vqaood.registry import TOKENIZERS
 from vqaood.structures import TrainingData
 
 
 def operations(config: dict[str, Any], trains: bool, device: torch.device) -> int:
     """Floating-point operations in one iteration's matrix products."""
-    dataset, tokenizer = build_dataset(config), TOKENIZERS.build(config["tokenizer"])
-    spec, size = data_spec(dataset, tokenizer), config["train_dataloader"]["batch_size"]
+    dataset, tokenizer = build_dataset(config), build_tokenizer(config)
+    spec, size = data_spec(dataset, tokenizer, dataset.training()), config["train_dataloader"]["batch_size"]
     source = BatchSource(
         dataset, ["train", "test"], tokenizer, spec, Destination(torch.device("cpu"), placement="mmap")
     )
-    ((batch, _),) = next(TrainLoader(source, ["train"], spec.answers, 0, Ranks(), size).epoch(0))
+    ((batch, _),) = next(
+        TrainLoader(
+            source, ["train"], spec.answers, 0, Ranks(), **config["train_dataloader"] | {"micro_batches": 1}
+        ).epoch(0)
+    )
     if not trains:
         batch = next(iter(TestLoader(source, ["test"], Ranks(), size)))
     # LXMERT's work follows from shapes alone, so it is counted without being done. UpDn's GRU reads the tokens.
@@ -30,6 +33,7 @@ def operations(config: dict[str, Any], trains: bool, device: torch.device) -> in
     with counted_on:
         model = VQAModel(spec, **config["model"])
     for part in model.parts():
+        part.set_precision(torch.float32)
         part.fit(TrainingData(source.questions, spec.answers))
     model.to(counted_on)
     batch = batch._replace(features=batch.features.float(), free_shapes=device.type == "cpu")

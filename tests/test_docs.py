@@ -75,17 +75,43 @@ def test_the_readme(follow, demo_root, capsys):
     assert Path("report.html").is_file()
 
 
-def test_own_data_and_asking_its_model(follow, own, capsys):
+def test_own_data_and_asking_its_model(follow, own, tiny_model):
     rows = write_pictures(Path("images/scans"), range(60))
     for number in (1, 2):
         shutil.copy(f"images/scans/{number}.png", f"images/scans/00{number}.png")
     for name, part in (("train.csv", rows[:45]), ("test.csv", rows[45:])):
         write_lines(Path(name), ["image,question,answer", *(f"scans/{','.join(row)}" for row in part)])
     extractor = ["--extractor", str(own / "model"), "--grid", "2"]
-    follow("docs/own_data.md", lambda command: extractor if "prepare_data" in command else shortened(command))
+    blip = as_cfg_options(
+        {"model.backbone.pretrained": tiny_model("blip"), "train_cfg.max_iters": 2, "train_dataloader.batch_size": 16}
+    )
+    follow(
+        "docs/own_data.md",
+        lambda command: extractor if "prepare_data" in command else blip if "blip" in command else shortened(command),
+    )
+    assert Path("work_dirs/baseline_blip_custom/results.json").is_file()
     assert "UpDn + RMLVQA" in Path("report.html").read_text()
     follow("docs/inference.md", shortened)
     assert len(Path("answers.csv").read_text().splitlines()) == 16
+
+
+def test_is_my_model_robust_and_an_outside_model(follow, own, capsys):
+    rows = [
+        (*row, ("north", "south")[n > 70], str(n // 3))
+        for n, row in enumerate(write_pictures(Path("images"), range(100)))
+    ]
+    for name, part in (("all.csv", rows[:90]), ("east.csv", rows[90:])):
+        write_lines(Path(name), ["image,question,answer,site,patient", *map(",".join, part)])
+    extractor = ["--extractor", str(own / "model"), "--grid", "2"]
+    quick = {"prepare_data": extractor, "report.py work_dirs --html": ["--no-figures"]}
+    follow(
+        "docs/robustness.md", lambda command: next((quick[key] for key in quick if key in command), shortened(command))
+    )
+    assert "east/all" in Path("report.html").read_text()
+    printed = capsys.readouterr().out
+    assert "verdict" in printed and "worst group" in printed
+    follow("docs/other_models.md", shortened)
+    assert "My model" in capsys.readouterr().out
 
 
 def test_a_sweep_and_its_report(follow, capsys):

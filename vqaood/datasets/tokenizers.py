@@ -161,7 +161,7 @@ class BaseModelTokenizer(Tokenizer):
             "|".join(map(re.escape, [*tokenizer.all_special_tokens, *tokenizer.get_added_vocab()]))
         )
         one, other = (ids[::-1] for ids in self._sequences(["a", "b"], []))
-        self.closing = len(commonprefix([one, other]))  # type: ignore[type-var]
+        self.closing = len(commonprefix([one, other]))
         if self.max_length != "auto" and self.max_length < len(one):
             raise UserError(
                 f"tokenizer.max_length={self.max_length} leaves no room for a question in {base.name}'s prompt."

@@ -163,7 +163,7 @@ def build_tokenizer(config: Config, trained_on: Mapping[str, Any] | None = None)
     tokenizer, base = TOKENIZERS.build(config["tokenizer"]), base_model_of(config, trained_on)
     if isinstance(tokenizer, BaseModelTokenizer) != (base is not None):
         raise UserError(
-            "BLIP and DecoderVLM, and no other backbone, take BaseModelTokenizer. Start from a config for this backbone."
+            "BLIP and DecoderVLM, and no other backbone, take BaseModelTokenizer. Start from its own config."
         )
     if base:
         tokenizer.use(base)

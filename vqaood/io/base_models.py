@@ -123,8 +123,8 @@ def open_base_model(name: str, trained_on: Mapping[str, Any] | None = None) -> B
     base = _opened(name, revision, (str(Path(name).resolve()), *stamps))
     if trained_on and base.checksum != trained_on["checksum"]:
         raise UserError(
-            f"These weights were tuned from {trained_on['name']} with checksum {trained_on['checksum']}, and {name} has "
-            f"{base.checksum}. Set model.backbone.pretrained to a copy of that very model."
+            f"These weights were tuned from {trained_on['name']} with checksum {trained_on['checksum']}, and {name} "
+            f"has {base.checksum}. Set model.backbone.pretrained to a copy of that very model."
         )
     return base
 

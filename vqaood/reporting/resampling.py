@@ -79,7 +79,9 @@ class Resampled:
     def _resample(self, parts: list[Evidence], statistic: Statistic, points: np.ndarray) -> Estimate:
         bootstrap, numbers = self._drawing(parts[0].folder)
         images = Column.joined([part.questions.images for part in parts]).map(numbers.__getitem__)
-        return Estimate(np.array([*map(statistic, points)]), bootstrap(statistic, points, images))
+        values, draws = np.array([*map(statistic, points)]), bootstrap(statistic, points, images)
+        # A draw misses some small classes, which moves all draws of a pooled score one way.
+        return Estimate(values, draws + (values - np.nanmean(draws, 1))[:, None] * (statistic.least_classes > 1))
 
     def _pool(self, names: tuple[str, ...]) -> dict[str, Statistic]:
         return pooled_statistics([self.sources.on(name).questions for name in names])

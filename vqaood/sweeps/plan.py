@@ -128,7 +128,7 @@ def _reference(row: Row, data: Data, work_dir: Path, options: Mapping[str, Any])
     given = {key: value for key in _REFERENCE_FLAGS if (value := options.get(key)) is not None}
     command = _tool("reference", row.reference, "--data-root", data.root, "--work-dir", folder, f"--label={row.label}")
     command += [f"{_REFERENCE_FLAGS[key]}={value}" for key, value in given.items()]
-    kind = row.reference
+    kind = str(row.reference)
     if kind == "untouched":
         model = options.get("model.backbone.pretrained", DEFAULT_MODELS[BLIP])
         kind = untouched_kind(model)

@@ -29,8 +29,8 @@ def _heads(attention: Any, grid: Tensor) -> Tensor:
 
 def _attend(attention: Any, query: Tensor, key: Tensor, value: Tensor, keys: Tensor | None = None) -> Tensor:
     """All are [sequences, length, d]."""
-    parts = (_heads(attention, each) for each in (query, key, value))
-    return attend(*parts, keys=keys, dropout=attention.dropout).transpose(1, 2).flatten(2)  # type: ignore[misc]
+    query, key, value = (_heads(attention, each) for each in (query, key, value))
+    return attend(query, key, value, keys, attention.dropout).transpose(1, 2).flatten(2)
 
 
 @BACKBONES.register_module()

@@ -12,7 +12,7 @@ _LATER_TOKENS, _LONGER = 0.1, 2.0
 
 
 class WordHead(nn.Module):
-    """The log-odds of a softmax over the answers. Their sigmoid is that softmax, so losses of either kind start well."""
+    """The log-odds of a softmax over the answers. Their sigmoid is that softmax, so either kind of loss suits it."""
 
     def __init__(self, width: int, answers: int) -> None:
         super().__init__()
@@ -30,7 +30,7 @@ class WordHead(nn.Module):
 def answer_rows(words: nn.Linear, spellings: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
     """Weights and biases, each answer's from its first token.
 
-    Those that share it differ by a little of their later tokens. A longer answer starts lower than its first word alone.
+    Those that share it differ by a little of their later tokens. A longer answer starts below its first word.
     """
     table, first = words.weight.detach(), [ids[0] for ids in spellings]
     mean = table.mean(0, dtype=torch.float32)

@@ -1,4 +1,4 @@
-"""Group distributionally robust optimisation (Sagawa et al., ICLR 2020). It follows the paper's algorithm as recalled."""
+"""Group distributionally robust optimisation (Sagawa et al., ICLR 2020). The paper's algorithm, as recalled."""
 
 from collections.abc import Iterable
 
@@ -45,7 +45,7 @@ class GroupDRO(Objective):
         )
         if not 1 < len(names) <= _MOST_GROUPS:
             raise UserError(
-                f"GroupDRO takes 2 to {_MOST_GROUPS:,} groups, and training has {len(names):,}. Set model.objective.column."
+                f"GroupDRO takes 2 to {_MOST_GROUPS:,} groups, and training has {len(names):,}. Set its column."
             )
         self.group_of, self.totals = torch.from_numpy(groups), torch.zeros(2, len(names))
         return f"GroupDRO has {len(names):,} groups"

@@ -16,7 +16,7 @@ _PROBE = "probe"
 
 @SCHEMES.register_module()
 class LPFT(Scheme):
-    """For the fraction `probe` of the run only the objective's heads train. A fresh optimiser then trains everything."""
+    """For the fraction `probe` of the run only the objective's heads train. A fresh optimiser then trains all."""
 
     def __init__(self, backbone: Backbone, spec: DataSpec, probe: Fraction = 0.3) -> None:
         super().__init__(backbone, spec)

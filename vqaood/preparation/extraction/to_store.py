@@ -85,8 +85,8 @@ def _check_room(out: Path, each: int, images: int, remaining: int) -> None:
     size = f"{out} takes {each * images / 1e6:,.0f} MB for {images:,} images"
     if needed > free:
         raise UserError(
-            f"{size}, and making it needs {needed / 1e6:,.0f} MB. Its disk has {free / 1e6:,.0f} MB free. Make room, or "
-            "choose another disk: --out when preparing, and dataset.tower_folder when training."
+            f"{size}, and making it needs {needed / 1e6:,.0f} MB. Its disk has {free / 1e6:,.0f} MB free. Make room, "
+            "or choose another disk: --out when preparing, and dataset.tower_folder when training."
         )
     print(f"{size}. {remaining:,} are still to extract.", file=sys.stderr, flush=True)
 

@@ -25,7 +25,8 @@ def use_tower(dataset: VQADataset, base: BaseModel) -> None:
         if dataset.image_folder is None or not dataset.image_folder.is_dir():
             cause = f"are no longer in {dataset.image_folder}" if dataset.image_folder else "were not given"
             raise UserError(
-                f"{base.name} reads the images themselves, and those of {dataset.root} {cause}. Set dataset.images to their folder."
+                f"{base.name} reads the images themselves, and those of {dataset.root} {cause}. "
+                "Set dataset.images to their folder."
             )
         images = ImageFiles(
             dataset.image_folder, by_id=dataset.description.benchmark != CUSTOM or not dataset.store.knows_pixels
@@ -36,7 +37,7 @@ def use_tower(dataset: VQADataset, base: BaseModel) -> None:
             extract_with(partial(TowerExtractor, base), tower_source(base), base.checksum, files, path, float32=False)
         if not _is_whole(path, dataset):
             raise UserError(
-                f"Some images in {dataset.image_folder} have changed since {dataset.root} was prepared. Prepare it again."
+                f"Images in {dataset.image_folder} have changed since {dataset.root} was prepared. Prepare it again."
             )
     dataset.use_store(path)
 

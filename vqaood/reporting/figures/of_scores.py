@@ -48,7 +48,7 @@ def shifts_for(comparison: Comparison, metric: str) -> list[tuple[str, str]]:
 
 
 def in_against_out(comparison: Comparison, names: tuple[str, str], baseline: Method | None) -> Drawn | None:
-    points, curves, prior_curve = {}, {}, None
+    points, curves, prior_curve = {}, dict[str, list[score_plots.Curve]](), None
     for method in comparison.methods:
         if both := _both(method, names):
             points[method.label] = both
@@ -58,7 +58,7 @@ def in_against_out(comparison: Comparison, names: tuple[str, str], baseline: Met
         for setting in dict.fromkeys(at.setting for at in along):
             means = {at.value: place for at, place in along.items() if at.setting == setting}
             if setting != TAU:
-                curves[method.label] = score_plots.Curve(setting, means)
+                curves.setdefault(method.label, []).append(score_plots.Curve(setting, means))
             elif method is baseline:
                 start = tuple(score[0] for score in points[method.label])
                 prior_curve = f"{method.label}, prior divided out", [start, *means.values()]
@@ -66,7 +66,7 @@ def in_against_out(comparison: Comparison, names: tuple[str, str], baseline: Met
     caption += " A method must lie above the grey line, which the baseline reaches by dividing out its prior." * bool(
         prior_curve
     )
-    caption += " A dotted line moves a method's α from 0 to 1." * bool(curves)
+    caption += " A dotted line moves a method's own mix: of its heads (α), or of its weights (WiSE-FT)." * bool(curves)
     return Drawn(score_plots.in_against_out(names, points, curves, prior_curve), caption) if points else None
 
 

@@ -25,7 +25,7 @@ def _legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
 def in_against_out(
     names: tuple[str, str],
     scores: Mapping[str, tuple[Score, Score]],
-    curves: Mapping[str, Curve],
+    curves: Mapping[str, Sequence[Curve]],
     prior_curve: tuple[str, Sequence[tuple[float, ...]]] | None,
 ) -> Figure:
     figure = Figure((7.4, max(4.2, 0.19 * len(scores))))
@@ -33,7 +33,7 @@ def in_against_out(
     for number, (label, ((x, x_error), (y, y_error))) in enumerate(scores.items()):
         style = look(number)
         handles.append(axes.errorbar(x, y, y_error, x_error, linestyle="none", elinewidth=0.8, zorder=3, **style)[0])
-        if curve := curves.get(label):
+        for curve in curves.get(label, ()):
             axes.plot(*zip(*curve.points.values(), strict=True), ".:", color=style["color"], markersize=4, linewidth=1)
             for value in (min(curve.points), max(curve.points)) if len(curves) == 1 else ():
                 text = f"{curve.setting.replace('alpha', 'α')} = {value:g}"
