@@ -78,6 +78,7 @@ def random_batch(size=4, spec=SPEC, seed=0):
         boxes=torch.rand(size, spec.regions, 4, generator=generator),
         target=torch.rand(size, len(spec.answers), generator=generator).round(),
         question_type=torch.zeros(size, dtype=torch.long),
+        rows=torch.arange(size),
         token_budget=size * 7,
     )
     return batch._replace(voted_answers=torch.arange(len(spec.answers)).repeat(size, 1), votes=batch.target.clone())

@@ -10,6 +10,7 @@ BACKBONES = {
     "BAN": dict(type="BAN", glimpses=2, **_SMALL),
     "MCAN": dict(type="MCAN", heads=2, layers=1, **_SMALL),
     "QuestionOnly": dict(type="QuestionOnly", **_SMALL),
+    "VGQE": dict(type="VGQE", **_SMALL),
 }
 OBJECTIVES = {
     "PlainObjective": {},
@@ -22,6 +23,11 @@ OBJECTIVES = {
     "AdaVQA": dict(min_votes=5),
     "GGE": dict(branch_width=8),
     "GroupDRO": {},
+    "LRS": dict(task="lmh", start=0.4, min_votes=5),
+    "CCB": {},
+    "MCE": dict(low_width=8),
+    "Unshuffling": dict(environments=3),
+    "TypeExposure": {},
 }
 SCHEMES = {
     "PlainScheme": {},
@@ -32,6 +38,15 @@ SCHEMES = {
     "AdvReg": dict(delay=0.1, ramp=0.7, adversary_width=8),
     "GenB": {},
     "LPFT": {},
+    "CSS": dict(supervision_weight=1.0),
+    "CL": {},
+    "MFE": {},
+    "DVQA": {},
+    "HINT": dict(start=0.2, hinted_only=True),
+    "SCR": dict(start=0.2, criticism_start=0.5),
+    "GS": {},
+    "MUTANT": {},
+    "MANGO": dict(interval=2, lifetime=4),
 }
 _PLAIN = ("UpDn", "PlainObjective", "PlainScheme")
 # Each part once, beside the plain ones.
@@ -57,10 +72,14 @@ def model_settings(backbone, objective, scheme):
 
 def reason_to_refuse(backbone, objective, scheme):
     """A pattern for the message, or None for a pairing that works."""
+    if scheme in ("MFE", "DVQA") and backbone not in ("UpDn", "TwoHeadUpDn", "VGQE"):
+        return f"{scheme} works on the attended image vector"
+    if backbone == "VGQE" and (objective in ("RUBi", "CFVQA", "GGE", "LRS", "CCB") or scheme in ("AdvReg", "DVQA")):
+        return "needs a question vector that has not seen the image"
     if backbone == "QuestionOnly":
-        if objective in ("RUBi", "CFVQA", "GGE"):
+        if objective in ("RUBi", "CFVQA", "GGE", "CCB", "MCE"):
             return f"{objective} needs a model that sees the image"
-        if scheme not in ("PlainScheme", "VILLA", "LPFT"):
+        if scheme not in ("PlainScheme", "VILLA", "LPFT", "MANGO"):
             return f"{scheme} needs a model that sees the image"
     if scheme == "GenB" and objective != "PlainObjective":
         return f"GenB sets the model's targets itself, so it cannot take {objective}"

@@ -196,6 +196,10 @@ def main() -> None:
         refuse_unused(parser, "to --features, which are extracted already", **extraction)
     if given.keys() & {"val_tail", "xggm_archive"}:
         refuse_unused(parser, "where the files give every split", seed=given.get("seed"))
+    if "test" in given and "train" not in given:
+        refuse_unused(
+            parser, "without --train", **{name: given.get(name) for name in ("seed", "id_size", "select_size")}
+        )
     with errors_reported():
         print(run(**given))
 

@@ -18,6 +18,7 @@ def main() -> None:
     parser.add_argument("--data-root", required=True, metavar="DIR", help="the --out folder of prepare_data.py")
     parser.add_argument("--model", metavar="NAME", help=f"a hub name or a folder (default: {DEFAULT_MODELS[BLIP]})")
     parser.add_argument("--images", metavar="DIR", help="for --model, the pictures, if they have moved")
+    parser.add_argument("--tower-folder", metavar="DIR", help="for --model, as dataset.tower_folder")
     parser.add_argument("--protocol", metavar="NAME", help="default: the folder's first")
     parser.add_argument("--features", metavar="STORE", help="the folder's store, if it has moved")
     parser.add_argument(
@@ -27,13 +28,15 @@ def main() -> None:
     parser.add_argument("--work-dir", type=Path, metavar="DIR", help="default: work_dirs/<folder's name>_<kind>")
     args = parser.parse_args()
     if args.kind != "untouched":
-        refuse_unused(parser, f"to {args.kind}", model=args.model, images=args.images)
+        refuse_unused(parser, f"to {args.kind}", model=args.model, images=args.images, tower_folder=args.tower_folder)
     with errors_reported():
         from vqaood.apis.reference import reference, untouched
         from vqaood.datasets.dataset import VQADataset
         from vqaood.runs.results_text import as_text
 
-        dataset = VQADataset(args.data_root, args.protocol, args.features, images=args.images)
+        dataset = VQADataset(
+            args.data_root, args.protocol, args.features, images=args.images, tower_folder=args.tower_folder
+        )
         work_dir = args.work_dir or Path("work_dirs", f"{dataset.root.resolve().name}_{args.kind}")
         options = dataset, work_dir, {"rule": args.rule} if args.rule else {}, args.label
         is_untouched = args.kind == "untouched"

@@ -94,6 +94,7 @@ OBJECTIVES = CheckedRegistry("objective", stock.MODELS, "models.objectives", "vq
 SCHEMES = CheckedRegistry("scheme", stock.MODELS, "models.schemes", "vqaood_schemes")
 GENERATORS = CheckedRegistry("graph generator", stock.MODELS, "models.generators", "vqaood_generators")
 RELATIONS = CheckedRegistry("target relations", stock.MODELS, "models.relations", "vqaood_relations")
+HINTS = CheckedRegistry("kind of hints", stock.MODELS, "models.hints", "vqaood_hints")
 LOSSES = CheckedRegistry("loss", stock.MODELS, "models.losses", "vqaood_losses")
 TOKENIZERS = CheckedRegistry("tokenizer", stock.TASK_UTILS, "datasets.tokenizers", "vqaood_tokenizers")
 PREDICTION_RULES = CheckedRegistry("prediction rule", stock.TASK_UTILS, "evaluation.prediction_rules", "vqaood_rules")

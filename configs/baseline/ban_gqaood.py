@@ -6,6 +6,7 @@ _base_ = [
 ]
 
 # BAN4, as OpenVQA sets it for GQA.
-model = dict(backbone=dict(width=1024, glimpses=4), objective=dict(loss=dict(type="CrossEntropyLoss")))
+model = dict(backbone=dict(width=1024, glimpses=4, counter=False), objective=dict(loss=dict(type="CrossEntropyLoss")))
+tokenizer = dict(max_length="auto")
 train_dataloader = dict(batch_size=512)
 auto_scale_lr = dict(base_batch_size=512)

@@ -1,6 +1,6 @@
 _base_ = [
     "../_base_/models/blip.py",
     "../_base_/datasets/vqacp.py",
-    "../_base_/schedules/tuning.py",
+    "../_base_/schedules/light_tuning.py",
     "../_base_/default_runtime.py",
 ]

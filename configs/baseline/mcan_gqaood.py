@@ -7,5 +7,6 @@ _base_ = [
 
 # OpenVQA's recipe for GQA, without its box and grid features.
 model = dict(objective=dict(loss=dict(type="CrossEntropyLoss")))
-param_scheduler = dict(warmup_epochs=2, start=1 / 3, milestones=[8, 10])
+param_scheduler = dict(warmup_epochs=1.5, stair=0.75, start=1 / 3, milestones=[8, 10])
+tokenizer = dict(max_length="auto")
 train_cfg = dict(max_epochs=11)

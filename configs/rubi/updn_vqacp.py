@@ -1,3 +1,4 @@
 _base_ = "../baseline/updn_vqacp.py"
 
 model = dict(objective=dict(type="RUBi"))
+train_cfg = dict(max_epochs=30)

@@ -1,5 +1,6 @@
 _base_ = "../baseline/updn_custom.py"
 
-# Extracted features have no class names.
-model = dict(scheme=dict(type="XGGM", relations=dict(type="FeatureRelations")))
+# The paper's fusion and full rate do harm here (docs/methods.md). X-GGM steps twice a batch, so the rate is halved.
+model = dict(scheme=dict(type="XGGM", relations=dict(type="FeatureRelations"), fusion="residual"))
+optim_wrapper = dict(optimizer=dict(lr=1e-3))
 custom_hooks = [dict(type="XGGMSwitchHook")]

@@ -29,7 +29,7 @@ def config_for(pairing, data_root, work_dir, **overrides):
 
 def test_the_lists_here_name_every_shipped_part():
     for names, known in (
-        (methods.BACKBONES, registry.BACKBONES),
+        ([*methods.BACKBONES, "BLIP", "DecoderVLM"], registry.BACKBONES),
         (methods.OBJECTIVES, registry.OBJECTIVES),
         (methods.SCHEMES, registry.SCHEMES),
     ):

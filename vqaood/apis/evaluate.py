@@ -53,7 +53,7 @@ def evaluate_prepared(
     """Against some `splits` together; or else each of the protocol's tests, as a run that `work_dir` then holds."""
     paths, folder = _existing(predictions), PreparedFolder(data_root, protocol_name)
     if work_dir:
-        check_outside_run(work_dir, paths)
+        check_outside_run(work_dir, paths, folder.identity()["splits"])
     protocol, more = folder.protocol, more or BreakdownOptions()
     questions = folder.named(splits) if splits else folder.subset(protocol.reported)
     evaluator, breakdowns = _evaluator(folder.description.metric, rule, questions), more.of_columns(questions)

@@ -54,6 +54,7 @@ class Inferencer:
                 "store (--features, or features= in Python), and name images by their ids in it."
             )
         self._predictor = Predictor(saved, Path(checkpoint), self._store, device, overrides)
+        self._images_are_given = "dataset.images" in (overrides or {})
         self.model, self.executor = self._predictor.model, self._predictor.executor
         self._threshold = -np.inf if abstain is None else self._predictor.threshold(abstain)
 
@@ -87,7 +88,14 @@ class Inferencer:
 
     def outputs_on(self, data_root: str | Path, split: str) -> Outputs:
         """For a split or a test set of a prepared folder."""
-        dataset = VQADataset(str(data_root), features=str(self._store.path) if self._store else None)
+        settings = self._predictor.config["dataset"]
+        is_its_own = Path(data_root).resolve() == Path(settings["data_root"]).resolve()
+        dataset = VQADataset(
+            str(data_root),
+            features=str(self._store.path) if self._store else None,
+            images=settings.get("images") if is_its_own or self._images_are_given else None,
+            tower_folder=settings.get("tower_folder"),
+        )
         questions = dataset.named([split])
         use_store_for(self._predictor.config, dataset, self.model.spec.base_model)
         self._predictor.check(dataset.store)

@@ -61,6 +61,10 @@ class Inputs:
         features = self.features.gather(self._images[on_host], self._device_images[on_device])
         return self._batch(on_host, on_device, features, self.token_budget(on_host))
 
+    def tokens(self, rows: Tensor) -> Tensor:
+        """At the width of the longest question of all."""
+        return self._tokens[rows].long()
+
     def in_runs(self, rows: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
         """A random order of `rows` in which an image's questions come in runs of like size, at most `most` long."""
         order = np.lexsort((rng.random(len(rows)), self._images[rows]))
@@ -138,6 +142,11 @@ class Inputs:
     @cached_property
     def _length_statistics(self) -> tuple[float, float]:
         return float(self._lengths.mean()), float(self._lengths.std())
+
+
+def soft_targets(answers: Tensor, scores: Tensor, count: int) -> Tensor:
+    """[B, count], from each question's listed answers."""
+    return scores.new_zeros(len(scores), count).scatter_add_(1, answers, scores)
 
 
 def _round_up(value: float, step: int) -> int:

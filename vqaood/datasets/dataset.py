@@ -24,8 +24,9 @@ def find_store(root: Path, description: Description) -> Path:
     raise UserError(f"The feature store of {root} is no longer at {paths[-1]}. Set dataset.features.")
 
 
-def tower_path(root: Path, tower: str, folder: str | None = None) -> Path:
-    return Path(folder or (root.parent if root.is_file() else root), f"tower_{tower}.h5")
+def tower_path(root: Path, tower: str, pictures: str, folder: str | None = None) -> Path:
+    """`tower` and `pictures` are digests, so that many data sets can share one `folder`."""
+    return Path(folder or (root.parent if root.is_file() else root), f"tower_{tower}_{pictures}.h5")
 
 
 class PreparedFolder:
@@ -62,11 +63,14 @@ class PreparedFolder:
             [split for name in names for split in ([name] if name in self.description.checksums else known[name])]
         )
 
-    def training(self) -> Questions:
+    def check_trains(self) -> None:
         if not self.protocol.train:
             raise UserError(
                 f"{self.root} holds only tests. To train or to use training's answers, prepare with --train."
             )
+
+    def training(self) -> Questions:
+        self.check_trains()
         return self.subset(self.protocol.train)
 
     def identity(self) -> dict[str, Any]:

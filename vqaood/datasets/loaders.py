@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from vqaood.datasets.batches import BatchSource
+from vqaood.datasets.batches import BatchSource, soft_targets
+from vqaood.datasets.twins import Twins
 from vqaood.errors import UserError
 from vqaood.registry import Count
 from vqaood.structures import Batch, Share
@@ -48,6 +49,8 @@ class TrainLoader:
         self._source, self._rows, self._seed, self._ranks = source, source.rows(splits), seed, ranks
         self.batch_size, self._micro_batches, self._answer_count = batch_size, micro_batches, len(answers)
         self._per_image = questions_per_image
+        self.twins: Twins | None = None
+        self._narrowed: tuple[int, np.ndarray] | None = None
         self._batches = (math.floor if drop_last else math.ceil)(len(self._rows) / batch_size)
         if not self._batches:
             raise UserError(
@@ -62,6 +65,10 @@ class TrainLoader:
         self._labels = [source.to_device(column) for column in sparse_labels(self.questions, answers)]
         self._question_types = source.to_device(self.questions.question_types.codes)
 
+    def narrow(self, iteration: int, mask: np.ndarray) -> None:
+        """From that iteration on, only these questions are drawn. They repeat, so that an epoch keeps its length."""
+        self._narrowed = iteration, np.flatnonzero(mask)
+
     def __len__(self) -> int:
         return self._batches
 
@@ -73,17 +80,20 @@ class TrainLoader:
     def epoch(self, epoch: int, start: int = 0) -> Iterator[list[Share]]:
         """This rank's shares of each batch of an epoch, from batch `start` on."""
         source, rng = self._source, np.random.default_rng([self._seed, epoch])
-        order = (
-            rng.permutation(len(self._rows))
-            if self._per_image == 1
-            else source.in_runs(self._rows, self._per_image, rng)
-        )
+        most = self._per_image
+        order = rng.permutation(len(self._rows)) if most == 1 else source.in_runs(self._rows, most, rng)
+        if self._narrowed:
+            iteration, kept = self._narrowed
+            late = order[max(0, iteration - epoch * len(self)) * self.batch_size :]
+            rounds = np.tile(kept, (len(late) // len(kept) + 1, 1))
+            late[:] = rng.permuted(rounds, axis=1).ravel()[: len(late)]
         rows, steps = self._rows[order], [self._passes(step) for step in range(start, len(self))]
         device_order, device_rows = source.to_device(order), source.to_device(rows)
         shared = source.sharing([rows[part] for parts, _ in steps for part in parts]) if self._per_image > 1 else None
         for parts, weight in steps:
             own, shares = slice(parts[0].start, parts[-1].stop), []
             whole = self._labelled(source.gather(rows[own], device_rows[own]), device_order[own])
+            whole = self.twins.beside(whole, order[own], device_order[own]) if self.twins else whole
             for part in parts:
                 batch = whole
                 if len(parts) > 1:
@@ -106,7 +116,7 @@ class TrainLoader:
 
     def _labelled(self, batch: Batch, positions: torch.Tensor) -> Batch:
         answers, scores, votes = (column[positions] for column in self._labels)
-        target = scores.new_zeros(len(positions), self._answer_count).scatter_add_(1, answers, scores)
+        target = soft_targets(answers, scores, self._answer_count)
         return batch._replace(
             target=target,
             voted_answers=answers,

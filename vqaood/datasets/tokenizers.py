@@ -54,7 +54,7 @@ class Tokenizer:
         """0 if the length is fixed."""
         if self.max_length != "auto":
             return 0
-        longest = max(map(len, self._sequences(training_texts, vocabulary)))
+        longest = max(map(len, self.sequences(training_texts, vocabulary)))
         return min(max(longest, self.published_length), MAX_LENGTH)
 
     def __call__(self, texts: Sequence[str], vocabulary: Sequence[str], trained_length: int = 0) -> Tokens:
@@ -65,7 +65,7 @@ class Tokenizer:
             else [self.max_length] * 2
         )
         flat, whole = array("i"), array("i")
-        for ids in self._sequences(texts, vocabulary):
+        for ids in self.sequences(texts, vocabulary):
             flat.extend(ids if len(ids) <= limit else ids[: limit - self.closing] + ids[len(ids) - self.closing :])
             whole.append(len(ids))
         lengths = np.minimum(whole, limit)
@@ -75,7 +75,7 @@ class Tokenizer:
         grid[(places >= starts) & (places < starts + lengths[:, None])] = flat
         return Tokens(grid, widths, np.array(whole) > limit)
 
-    def _sequences(self, texts: Sequence[str], vocabulary: Sequence[str]) -> Iterator[list[int]]:
+    def sequences(self, texts: Sequence[str], vocabulary: Sequence[str]) -> Iterator[list[int]]:
         # No token spans white space, so each distinct word is encoded once.
         index, words = {token: number for number, token in enumerate(vocabulary)}, _distinct_words(texts)
         pieces = dict(zip(words, self.encode_words(words, index), strict=True))
@@ -160,7 +160,7 @@ class BaseModelTokenizer(Tokenizer):
         self._special = re.compile(
             "|".join(map(re.escape, [*tokenizer.all_special_tokens, *tokenizer.get_added_vocab()]))
         )
-        one, other = (ids[::-1] for ids in self._sequences(["a", "b"], []))
+        one, other = (ids[::-1] for ids in self.sequences(["a", "b"], []))
         self.closing = len(commonprefix([one, other]))
         if self.max_length != "auto" and self.max_length < len(one):
             raise UserError(
@@ -171,7 +171,7 @@ class BaseModelTokenizer(Tokenizer):
         names = {number: token for token, number in self.base.processor.tokenizer.get_vocab().items()}
         return [names.get(number, "") for number in range(self.base.config.get_text_config().vocab_size)]
 
-    def _sequences(self, texts: Sequence[str], vocabulary: Sequence[str]) -> Iterator[list[int]]:
+    def sequences(self, texts: Sequence[str], vocabulary: Sequence[str]) -> Iterator[list[int]]:
         # A question that holds "<image>" or "[SEP]" stays text.
         plain = (self._special.sub(_broken, " ".join(text.split())) for text in texts)
         while part := [self._text.replace(QUESTION, text) for text in islice(plain, 10_000)]:

@@ -24,13 +24,15 @@ from vqaood.engine.optim.settings import OptimSettings, rate_scale
 from vqaood.engine.optim.wrapper import check_schedulers
 from vqaood.errors import UserError, suggestion
 from vqaood.evaluation.metrics import Accuracy
-from vqaood.io.base_models import BaseModel, open_base_model
+from vqaood.io.base_models import BaseModel
 from vqaood.io.custom_modules import import_custom_modules
 from vqaood.models.backbones.pretrained import PretrainedBackbone
+from vqaood.preparation.demo import DEMO, SHAPES
 from vqaood.registry import BACKBONES, DATASETS, METRICS, TOKENIZERS, Fraction, check_settings, refuse_supplied
 from vqaood.runs.checkpoint import LAST
 from vqaood.runs.config import Config, listed
-from vqaood.structures import DataSpec
+from vqaood.structures import DataSpec, TrainingData
+from vqaood.structures.batch import TrainingImages, TrainingWords
 from vqaood.structures.questions import Questions
 
 
@@ -139,13 +141,14 @@ def base_model_of(config: Config, trained_on: Mapping[str, Any] | None = None) -
     kind, settings = BACKBONES.resolve(config["model"]["backbone"])
     if not issubclass(kind, PretrainedBackbone):
         return None
-    return open_base_model(
-        settings.get("pretrained", inspect.signature(kind).parameters["pretrained"].default), trained_on
-    )
+    name = settings.get("pretrained", inspect.signature(kind).parameters["pretrained"].default)
+    return kind.open_base(name, trained_on)
 
 
-def build_dataset(config: Config, trained_on: Mapping[str, Any] | None = None) -> VQADataset:
+def build_dataset(config: Config, trained_on: Mapping[str, Any] | None = None, training: bool = False) -> VQADataset:
     dataset = DATASETS.build(config["dataset"])
+    if training:
+        dataset.check_trains()
     name_the_metric(config, dataset)
     use_store_for(config, dataset, trained_on)
     return dataset
@@ -189,6 +192,15 @@ def data_spec(dataset: VQADataset, tokenizer: Tokenizer, questions: Questions) -
         tokenizer.length_for(texts, vocabulary),
         tokenizer.base.identity() if isinstance(tokenizer, BaseModelTokenizer) else None,
     )
+
+
+def training_data(dataset: VQADataset, questions: Questions, tokenizer: Tokenizer, spec: DataSpec) -> TrainingData:
+    store, rows = dataset.store, dataset.image_rows[dataset.rows(dataset.protocol.train)]
+    images = TrainingImages(
+        store.arrays, store.region_counts, rows, [*SHAPES] if dataset.description.benchmark == DEMO else None
+    )
+    words = TrainingWords(lambda texts: [*tokenizer.sequences(texts, spec.vocabulary)], tokenizer.closing)
+    return TrainingData(questions, spec.answers, images, words)
 
 
 def destination(config: Config, executor: Executor, training: bool = False) -> Destination:

@@ -142,6 +142,13 @@ class Executor:
 
     def compile_for(self, iterations: int, batch_size: int) -> None:
         """Compile, if that was asked for or a run of this size repays it."""
+        if twice := next((part for part in self._parts if part.takes_second_gradients), None):
+            if self._compile is True:
+                raise UserError(
+                    f"{type(twice).__name__} takes a gradient of a gradient, which torch.compile cannot. Leave "
+                    "executor.compile at auto."
+                )
+            return
         worth_it = (
             self.fast
             and self._frozen is None
@@ -154,10 +161,16 @@ class Executor:
     def train_step(self, shares: list[Share], seed: int, iteration: int, rate_factor: float = 1.0) -> list[Pending]:
         """All of one iteration's updates. Dropout and noise follow from the seed, iteration and rank."""
         self._packed = None
-        for optimizer in self.optimizers.values():
-            optimizer.set_rates(self.rates, rate_factor)
         done = []
+        self.model.scheme.start_iteration(
+            iteration, np.random.default_rng(np.random.SeedSequence([seed, iteration], spawn_key=[2]))
+        )
         for number, update in enumerate(self.model.scheme.updates()):
+            if update.restart:
+                self._seed([seed, iteration])
+                update.restart()
+                self.optimizers[update.optimizer].forget()
+            self.optimizers[update.optimizer].set_rates(self.rates, rate_factor * update.rate)
             position = [seed, iteration, number, self.world.ranks.rank]
             losses = self._or_uncompiled(partial(self._gradient, update, shares, position))
             for segment in self.optimizers[update.optimizer].segments:
@@ -219,10 +232,13 @@ class Executor:
         self.graphs.reset()
         return work()
 
-    def _gradient(self, update: Update, shares: list[Share], position: list[int]) -> Tensor:
+    def _seed(self, position: list[int]) -> None:
         device = self.world.device
         generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
         generator.manual_seed(int(np.random.SeedSequence(position).generate_state(1)[0]))
+
+    def _gradient(self, update: Update, shares: list[Share], position: list[int]) -> Tensor:
+        self._seed(position)
         losses = []
         for later, (batch, weight) in enumerate(shares):
             backward = partial(self._backward, update, weight, later > 0)

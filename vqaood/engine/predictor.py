@@ -37,6 +37,8 @@ class Predictor:
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
         """`store` is only checked against the model. Modules are imported only if `overrides` name them."""
+        if any(key.startswith("model.prediction_rules") for key in overrides or ()):
+            raise UserError("model.prediction_rules only adds rows to a test. Answers come from the model's own rule.")
         self.config = config = with_overrides(DEFAULTS | checkpoint.config | {"custom_imports": {}}, overrides or {})
         sections: dict[str, Any] = {
             "executor": Executor,

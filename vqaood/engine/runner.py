@@ -82,7 +82,7 @@ class VQARunner(Runner):
         world = join_world(config["launcher"])
         if source := Path(config["work_dir"], LAST) if config["resume"] else config["load_from"]:
             return cls(config, world, load_model(Checkpoint.load(Path(source)), Path(source)))
-        return cls(config, world, new_model(config, build_dataset(config)))
+        return cls(config, world, new_model(config, build_dataset(config, training=True)))
 
     def train(self, training: Training | None = None) -> nn.Module:
         """Train, then test the checkpoint that the protocol selects. `results` then holds what results.json does."""

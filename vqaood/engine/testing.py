@@ -54,7 +54,13 @@ class Testing:
         testing = cls(config, dataset, executor, loader, test_sets, path, remarks, checkpoint.fingerprint())
         training, then = dataset.protocol.train, checkpoint.data.get("splits", {})
         is_its_own = training and all(then.get(name) == dataset.identity()["splits"][name] for name in training)
-        return testing.with_prior(dataset.training()) if is_its_own else testing
+        if is_its_own:
+            return testing.with_prior(dataset.training())
+        for name in (config["model"].get("prediction_rules") or {}).keys() - model.rule_names():
+            remarks.append(
+                f"The rule {name} is left out: it needs the training questions, and {dataset.root} has not got them"
+            )
+        return testing
 
     def with_prior(self, training: Questions) -> Self:
         """So that the test also draws the prior-correction curve."""

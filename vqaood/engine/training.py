@@ -1,6 +1,7 @@
 """All that training needs, built and checked before anything is written."""
 
 import dataclasses
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ from vqaood.datasets.batches import BatchSource
 from vqaood.datasets.dataset import VQADataset
 from vqaood.datasets.feature_profile import profile_of
 from vqaood.datasets.loaders import TestLoader, TrainLoader
-from vqaood.engine.building import build_dataset, build_tokenizer, checked, data_spec, destination
+from vqaood.datasets.twins import Twins
+from vqaood.engine.building import build_dataset, build_tokenizer, checked, data_spec, destination, training_data
 from vqaood.engine.execution.world import World
 from vqaood.engine.executor import Executor
 from vqaood.engine.hooks.building import build_hooks, check_hooks
@@ -52,7 +54,9 @@ class Training:
         self.resumed = earlier_run(self.work_dir, config["resume"])
         if world.is_main:
             check_unclaimed(self.work_dir)
-        self.dataset = dataset = build_dataset(config, self.resumed.spec.get("base_model") if self.resumed else None)
+        self.dataset = dataset = build_dataset(
+            config, self.resumed.spec.get("base_model") if self.resumed else None, training=True
+        )
         keep_freed_memory(world.device)
         protocol = dataset.protocol
         questions = dataset.training()
@@ -63,12 +67,12 @@ class Training:
         model = (
             self._resumed_model(self.resumed) if self.resumed else self._started(model or new_model(config, dataset))
         )
-        training = TrainingData(questions, model.spec.answers)
+        training = training_data(dataset, questions, build_tokenizer(config, model.spec.base_model), model.spec)
         self.remarks += [remark for part in model.parts() if (remark := part.fit(training))]
 
         self.executor = Executor(model, world, **config["executor"])
         self.executor.build_optimizers(config["optim_wrapper"])
-        self._build_loaders(model, world)
+        self._build_loaders(model, world, training)
         self.final_test.with_prior(questions)
         if config["test_cfg"].get("wise_ft") and not self.start:
             raise UserError(NO_START)
@@ -124,12 +128,16 @@ class Training:
         self.remarks.append(loaded or "All weights start at random")
         return model
 
-    def _build_loaders(self, model: VQAModel, world: World) -> None:
+    def _build_loaders(self, model: VQAModel, world: World, training: TrainingData) -> None:
         config, dataset, protocol, spec = self.config, self.dataset, self.dataset.protocol, model.spec
         to = destination(config, self.executor, training=True)
-        source = BatchSource(dataset, protocol.splits, build_tokenizer(config, spec.base_model), spec, to)
+        tokenizer = build_tokenizer(config, spec.base_model)
+        source = BatchSource(dataset, protocol.splits, tokenizer, spec, to)
         seed = config["randomness"]["seed"]
         self.loader = TrainLoader(source, protocol.train, spec.answers, seed, world.ranks, **config["train_dataloader"])
+        if (twins := model.scheme.twins(training)) is not None:
+            self.loader.twins = Twins(twins, training.questions, dataset.store, tokenizer, spec, to)
+            self.remarks.append(f"Twins with other words or another image: {self.loader.twins.edited:,}")
         self.selection_loader, loader = (
             TestLoader(source, splits, world.ranks, **config["test_dataloader"])
             for splits in (protocol.select, protocol.reported)
@@ -150,6 +158,8 @@ class Training:
 
     def _build_rates(self) -> None:
         self.loop = TrainLoop(None, self.loader, **self.config["train_cfg"])
+        if narrowing := self.executor.model.scheme.narrowing():
+            self.loader.narrow(math.ceil(narrowing[0] * self.loop.max_iters), narrowing[1])
         scale = rate_scale(self.loader.batch_size, **self.config["auto_scale_lr"])
         if self.config["auto_scale_lr"].get("enable"):
             self.remarks.append(f"The learning rate is scaled by {scale:g} for a batch of {self.loader.batch_size}")

@@ -1,15 +1,20 @@
 """Answers that a model wrote in its own words."""
 
 import numpy as np
+import regex
 
 from vqaood.evaluation.pooled import is_yes_or_no
 from vqaood.structures.answers import lenient, normalize
 from vqaood.structures.questions import Column, Questions
+from vqaood.structures.scripts import UNSPACED
 
 OPEN_RECALL, CLOSED_MATCH = "open_recall", "closed_match"
+_FURTHER_MARKS = regex.compile(r"[*[\p{P}--\p{ASCII}]]", regex.VERSION1)  # Those that VQA's own rule keeps.
+_WORD = regex.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
 
 def _normal_form(text: str) -> str:
+    text = _FURTHER_MARKS.sub(" ", text.replace("’", "'")).strip() or text
     return normalize(lenient(text)).replace(",", "") or lenient(text)  # The answer "a" is no article.
 
 
@@ -29,8 +34,8 @@ def as_references(questions: Questions, answers: Column) -> Column:
 
 
 def recall(answer: str, reference: str) -> float:
-    """LLaVA-Med's: the answer's words count with their repeats."""
-    said, wanted = _normal_form(answer).split(), _normal_form(reference).split()
+    """LLaVA-Med's: the answer's words count with their repeats. Where a script has no spaces, its characters do."""
+    said, wanted = _WORD.findall(_normal_form(answer)), _WORD.findall(_normal_form(reference))
     found = sum(word in wanted for word in said)
     return found / (found + sum(word not in said for word in wanted)) if found else 0.0
 

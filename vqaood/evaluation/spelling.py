@@ -32,8 +32,9 @@ _CAUSES: dict[str, Rewrite] = {
 
 def spelling_remarks(questions: Questions, answers: Column, points: np.ndarray) -> list[str]:
     """A line for each cause that leaves many questions with no points, though the prediction is a reference."""
-    lost, remarks = points == 0, []
-    if silent := int(answers.map(NO_ANSWER.__eq__, bool).sum()):
+    is_silent = answers.map(NO_ANSWER.__eq__, bool)
+    lost, remarks = (points == 0) & ~is_silent, []
+    if silent := int(is_silent.sum()):
         remarks.append(f"{silent:,} of {len(lost):,} questions got no answer, and count as wrong.")
     rows = questions.label_rows[labels := np.flatnonzero(lost[questions.label_rows])]
     said, right = answers[rows], questions.label_answers[labels]

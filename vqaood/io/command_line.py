@@ -79,6 +79,8 @@ def parse_value(text: str) -> Any:
         return parser.parse_args([f"value={text.title() if text.lower() == 'none' else text}"]).options["value"]
     except AssertionError as error:
         raise UserError(f"The brackets in {text!r} do not pair up.") from error
+    except RecursionError as error:
+        raise UserError(f"{text!r} is no value. Set each key of a dict by itself, as in a.b.type=Name.") from error
 
 
 def as_cfg_options(overrides: Mapping[str, Any]) -> list[str]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import msgspec
+import numpy as np
 from xopen import xopen
 
 from vqaood.errors import UserError, examples, first_line
@@ -120,8 +121,40 @@ def decode_json(text: str | bytes | msgspec.Raw, shape: Any, where: Path | str) 
         raise too_deep(where) from error
 
 
+class _Array(list[Any]):
+    """Stands in for a pickled numpy array of numbers, as a flat list. numpy's own unpickling is never called."""
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self += _numbers(state[2], state[4])
+
+
+class _NumberType:
+    def __init__(self, code: str, *flags: object) -> None:
+        self.code = code
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.code = state[1] + self.code  # The byte order.
+
+
+def _numbers(kind: _NumberType, data: bytes) -> list[Any]:
+    return np.frombuffer(data, kind.code).tolist()
+
+
+_NUMPY = {
+    "dtype": _NumberType,
+    "ndarray": _Array,
+    "_reconstruct": lambda *arguments: _Array(),
+    "_frombuffer": lambda data, kind, *layout: _numbers(kind, data),
+    "scalar": lambda kind, data: _numbers(kind, data)[0],
+}
+
+
 class _PlainUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
+        if module.partition(".")[0] == "numpy" and name in _NUMPY:
+            return _NUMPY[name]
+        if (module, name) == ("_codecs", "encode"):  # How protocol 2 writes bytes.
+            return lambda text, encoding: text.encode("latin1")
         raise pickle.UnpicklingError(f"it refers to {module}.{name}, and only plain values are ever loaded")
 
 

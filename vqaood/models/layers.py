@@ -7,11 +7,27 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqaood.hardware.precision import products_in
+from vqaood.structures import Batch
 
 
 def block(inputs: int, outputs: int, eps: float = 1e-5) -> nn.Sequential:
     """Linear, exact GELU, LayerNorm."""
     return nn.Sequential(nn.Linear(inputs, outputs), nn.GELU(), nn.LayerNorm(outputs, eps))
+
+
+def head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(*block(inputs, hidden), nn.Linear(hidden, outputs))
+
+
+def log_odds(log_chances: Tensor) -> Tensor:
+    inside = log_chances.clamp_max(-1e-12)
+    return inside - (-inside.expm1()).log()
+
+
+def mean_region(batch: Batch) -> Tensor:
+    if batch.region_mask is None:
+        return batch.features.mean(1)
+    return (batch.features * batch.region_mask[..., None]).sum(1) / batch.region_mask.sum(1, keepdim=True)
 
 
 class WeightNormLinear(nn.Module):

@@ -15,8 +15,12 @@ class Part(nn.Module):
     needs_images = False
     # Whether it takes gradients of its own. Loss scaling does not reach those, so it rules out float16.
     takes_gradients = False
+    # Whether it has a loss on such gradients. Compiled layers have no second derivative.
+    takes_second_gradients = False
     # Whether it reads `Encoded.question`, which costs some backbones a second pass.
     reads_question = False
+    # Whether it calls `encode_question`, and relies on that not seeing the image.
+    needs_blind_question = False
 
     def needs(self) -> dict[Need, str]:
         """What it asks of the feature store, each with advice for a user whose store lacks it."""

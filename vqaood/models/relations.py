@@ -78,15 +78,24 @@ class NameRelations(Part):
         return {"relations": "names"}
 
 
-def detector_names(object_names: str | None = None, attribute_names: str | None = None) -> list[list[str]]:
+def detector_names(objects: str | None = None, attributes: str | None = None) -> list[list[str]]:
     """The names of its object classes and of its attributes, fetched unless their files are given."""
-    lists, given = [], {"object_names": object_names, "attribute_names": attribute_names}
-    for (name, size), (setting, file) in zip(_NAME_LISTS.items(), given.items(), strict=True):
-        path = public_file(name, file, f"model.scheme.relations.{setting}")
-        lists.append([line.strip() for line in read_text(path).rstrip().splitlines()])
-        if len(lists[-1]) != size:
-            raise UserError(f"{path} has {len(lists[-1]):,} lines ({examples(lists[-1], 2)}), and {name} has {size:,}.")
-    return lists
+    settings = "model.scheme.relations.object_names", "model.scheme.relations.attribute_names"
+    return [*map(_name_list, _NAME_LISTS, (objects, attributes), settings)]
+
+
+def object_names(file: str | None, setting: str) -> list[str]:
+    return _name_list(next(iter(_NAME_LISTS)), file, setting)
+
+
+def _name_list(name: str, file: str | None, setting: str) -> list[str]:
+    path = public_file(name, file, setting)
+    names = [line.strip() for line in read_text(path).rstrip().splitlines()]
+    if len(names) != _NAME_LISTS[name]:
+        raise UserError(
+            f"{path} has {len(names):,} lines ({examples(names, 2)}), and {name} has {_NAME_LISTS[name]:,}."
+        )
+    return names
 
 
 def name_table(objects: list[str], attributes: list[str], encoder: str) -> Tensor:

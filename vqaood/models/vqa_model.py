@@ -43,6 +43,10 @@ class VQAModel(nn.Module):
                 raise UserError(
                     f"{type(part).__name__} needs a model that sees the image, and {backbone['type']} does not."
                 )
+            if (part.reads_question or part.needs_blind_question) and not self.backbone.question_is_blind:
+                raise UserError(
+                    f"{type(part).__name__} needs a question vector that has not seen the image, and {backbone['type']}'s has."
+                )
         self.scheme.check(self.objective)
         self.backbone.gives_question = any(part.reads_question for part in self.parts())
         rules = self.objective.rules()

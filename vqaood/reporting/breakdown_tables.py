@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean, stdev
 
+from vqaood.errors import UserError
 from vqaood.evaluation.breakdowns import WORST, Breakdown, Figure
 from vqaood.evaluation.shortcuts import Summary
 from vqaood.reporting.comparisons import Method
@@ -24,7 +25,11 @@ def breakdown_table(breakdown: Breakdown, test_sets: Sequence[Evidence], methods
     table = Table(["test", "group", "questions", *(method.label for method in methods)], [], title)
     table.notes += [note for name, note in _NOTES.items() if breakdown.name.startswith(name)]
     for evidence in test_sets:
-        figures = breakdown.of(evidence.questions)
+        try:
+            figures = breakdown.of(evidence.questions)
+        except UserError as error:  # A test that was added later may lack the column.
+            table.notes.append(f"{evidence.name} is left out. {error}")
+            continue
         found = {each: [figures(evidence.points(run)) for run in each.runs] for each in evidence.methods}
         table.rows += _rows(evidence.name, found, methods, table.notes)
     return table

@@ -16,7 +16,7 @@ from vqaood.reporting.quoted import Quoted
 from vqaood.reporting.resampling import Resampled
 from vqaood.reporting.tables import abstaining_table, default_columns, disagreements, examples_table, scores_table
 from vqaood.runs.breaking_down import BreakdownOptions
-from vqaood.runs.results import GAP, ID
+from vqaood.runs.results import GAP, ID, SELECT
 
 EXAMPLES = "examples"
 
@@ -57,7 +57,9 @@ def _check_names(found: list[Comparison], options: ReportOptions) -> None:
     for kind, known, names in asked:
         for name in names:
             if name is not None and name not in known:
-                raise UserError(f"These runs have no {kind} {name!r}. {suggestion(name, known)}")
+                # Someone who chooses settings is never pointed to a test's score.
+                alike = [each for each in known if each.startswith(SELECT) or not name.startswith(SELECT)]
+                raise UserError(f"These runs have no {kind} {name!r}. {suggestion(name, alike)}")
 
 
 def _section(comparison: Comparison, options: ReportOptions) -> Section:

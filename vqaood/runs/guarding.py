@@ -1,8 +1,9 @@
 """No command writes over a run's results or predictions."""
 
 import glob
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from vqaood.errors import UserError
 from vqaood.runs.results import RESULTS_NAME, Results, predictions_stem
@@ -34,12 +35,14 @@ def check_out(path: Path, weights: str | None = None, scored: Path | None = None
             raise UserError(f"The predictions could take the place of {found}. Choose another --out.")
 
 
-def check_outside_run(work_dir: Path, scored: Sequence[Path]) -> None:
-    """The same file may be scored into its work dir again."""
+def check_outside_run(work_dir: Path, scored: Sequence[Path], splits: Mapping[str, Any]) -> None:
+    """The same file may be scored into its work dir again, on the same questions."""
     out = work_dir / RESULTS_NAME
     earlier = earlier_results(out)
     if any(work_dir.glob("*.pth")) or (earlier and earlier.scored_file != str(scored[0].resolve())):
         raise UserError(f"{work_dir} holds another run. Choose another --work-dir.")
+    if earlier and earlier.splits != splits:
+        raise UserError(f"{work_dir} holds a run on other questions. Choose another --work-dir.")
     own = [work_dir / name for name in earlier.predictions.values()] if earlier else []
     for found in work_dir.glob(f"{predictions_stem(out)}*.json"):
         if found not in own or any(map(found.samefile, scored)):

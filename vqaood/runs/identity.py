@@ -24,6 +24,11 @@ _FILE_KEYS = {
     "tokenizer.vocabulary",
     *(f"model.backbone.{name}" for name in ("pretrained", "pretrained_answers", "glove")),
     *(f"model.scheme.relations.{name}" for name in ("object_names", "attribute_names", "encoder")),
+    *(
+        f"model.scheme.hints.{name}"
+        for name in ("path", "glove", "object_names", "scene_graphs", "questions", "folder")
+    ),
+    *("model.scheme.glove", "model.scheme.mutants", "model.backbone.object_names"),
 }
 
 

@@ -79,4 +79,4 @@ class OutsideAnswers:
                 "trained run's. export.py writes all the questions to answer."
             )
         how = Selection("unknown: not trained here", fitted=fitted.settings)
-        return msgspec.structs.replace(on_dataset(results, folder), selection=how), tested, answered
+        return msgspec.structs.replace(on_dataset(results, folder), selection=how, unanswered=lacking), tested, answered

@@ -76,6 +76,7 @@ class Results(msgspec.Struct, dict=True):
     protocol: str | None = None
     reported: list[str] = []
     reports: dict[str, list[str]] = {}  # Each test set's splits.
+    unanswered: list[str] = []  # The protocol's test sets that an outside model left out.
     pooled_questions: dict[str, int] = {}  # How many are behind each pooled score.
     features: dict[str, Any] = {}
     data_root: str | None = None
@@ -153,7 +154,8 @@ class Results(msgspec.Struct, dict=True):
 
     @cached_property
     def _has_several_test_sets(self) -> bool:
-        return len({score.test_set for score in self.scores} - {POOLED, SELECT}) > 1
+        scored = {score.test_set for score in self.scores} - {POOLED, SELECT}
+        return len(scored) + len(self.unanswered) > 1 or (self.protocol == "custom" and scored != {"test"})
 
     def row_of(self, score: Score) -> list[str]:
         """A lone test set and the headline go unnamed."""

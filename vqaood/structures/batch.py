@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from vqaood.structures.questions import Questions
 
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Losses = dict[str, "Tensor"]
+_NOT_FOR_PREDICTING = ("target", "voted_answers", "votes", "question_type", "rows", "twin_target", "prior_rows")
 _IMAGE_FIELDS = ("features", "boxes", "region_mask", "object_ids", "attribute_ids")
 
 
@@ -43,6 +46,10 @@ class Batch(NamedTuple):
     votes: Tensor | None = None  # [B, K], how many gave each; 0 on padding
     question_type: Tensor | None = None  # [B], codes of the training set's question types
     rows: Tensor | None = None  # [B], places among the questions that `Part.fit` saw; only in training
+    twin_tokens: Tensor | None = None  # Those of each question's twin, if a part has `twins`
+    twin_target: Tensor | None = None
+    twin_features: Tensor | None = None  # None if the twins have their questions' images
+    twin_boxes: Tensor | None = None
     prior_rows: Tensor | None = None  # [B], the rows of `CommonAnswers`; only in a test that draws the prior's curve
     distinct_images: Tensor | None = None  # [U], a question for each image, where they share them
     image_of: Tensor | None = None  # [B], each question's place in `distinct_images`
@@ -54,15 +61,23 @@ class Batch(NamedTuple):
         return Batch._make(field if isinstance(field, int | None) else function(field) for field in self)
 
     def unlabelled(self) -> Batch:
-        return self._replace(
-            target=None, voted_answers=None, votes=None, question_type=None, rows=None, prior_rows=None
-        )
+        return self._replace(**dict.fromkeys(_NOT_FOR_PREDICTING))  # type: ignore[arg-type]
 
     def with_images(self, rows: Tensor) -> Batch:
         """Question i with the image of question `rows[i]`."""
         fields = {name: getattr(self, name) for name in _IMAGE_FIELDS}
         taken = {name: field[rows] for name, field in fields.items() if field is not None}
         return self._replace(distinct_images=None, image_of=None, **taken)
+
+    def twin(self) -> Batch:
+        assert self.twin_tokens is not None and self.twin_target is not None
+        best, answers = self.twin_target.max(1, keepdim=True)
+        twin = self._replace(
+            tokens=self.twin_tokens, target=self.twin_target, voted_answers=answers, votes=best, token_budget=None
+        )
+        if self.twin_features is None:
+            return twin
+        return twin.with_features(self.twin_features.to(self.features.dtype))._replace(boxes=self.twin_boxes)
 
     def with_features(self, features: Tensor) -> Batch:
         """They may differ between questions that shared an image."""
@@ -88,11 +103,32 @@ class Encoded(NamedTuple):
     question: Tensor  # [B, question width]; it has never seen the image
 
 
+class TrainingImages(NamedTuple):
+    arrays: Mapping[str, np.ndarray]  # As the store has them.
+    region_counts: np.ndarray
+    rows: np.ndarray  # Each training question's image.
+    class_names: list[str] | None = None  # If they are not the usual detector's.
+
+    @property
+    def regions(self) -> int:
+        return self.arrays["features"].shape[1]
+
+    def boxes_of(self, row: int) -> np.ndarray:
+        return np.asarray(self.arrays["boxes"][self.rows[row]])
+
+
+class TrainingWords(NamedTuple):
+    tokens_of: Callable[[Sequence[str]], list[list[int]]]  # Without padding.
+    closing: int  # How many of a question's last tokens are its prompt's.
+
+
 class TrainingData(NamedTuple):
     """All that a method may fit statistics on: the training rows, after hold-outs are removed."""
 
     questions: Questions
     answers: list[str]
+    images: TrainingImages | None = None
+    words: TrainingWords | None = None
 
 
 class Need(StrEnum):

@@ -141,6 +141,26 @@ class Questions:
         columns["label_rows"] = (np.cumsum(mask, dtype=np.int32) - 1)[columns["label_rows"]]
         return Questions(**columns, metadata={name: column[mask] for name, column in self.metadata.items()})
 
+    def records(self) -> list[Question]:
+        """A record for each row, without its metadata."""
+        labels: list[dict[str, float]] = [{} for _ in range(len(self))]
+        for row, answer, weight in zip(
+            self.label_rows.tolist(), self.label_answers.values(), self.label_weights.tolist(), strict=True
+        ):
+            labels[row][answer] = weight
+        texts = (column.values() for column in (self.main_answers(), self.question_types, self.answer_types))
+        return [
+            *map(
+                Question,
+                self.original_ids(),
+                self.images.values(),
+                self.texts.values(),
+                labels,
+                self.annotators.tolist(),
+                *texts,
+            )
+        ]
+
     def column(self, name: str) -> Column:
         """One that scores can be broken down by."""
         own = {"question_type": self.question_types, "answer_type": self.answer_types, "image": self.images}

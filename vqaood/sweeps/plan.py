@@ -24,6 +24,7 @@ from vqaood.sweeps.definition import Row, Sweep, folder_name
 _ENDINGS = {"vqacp": ["vqacp"], "gqaood": ["gqaood", "vqacp"], "vqa2": ["vqa2", "vqacp"], DEMO: ["demo", "custom"]}
 _ENDINGS["vqavs"] = _ENDINGS["vqa2"]
 _REFERENCE_FLAGS = {"dataset.protocol": "--protocol", "dataset.features": "--features", "evaluator.rule": "--rule"}
+_UNTOUCHED_FLAGS = {"dataset.images": "--images", "dataset.tower_folder": "--tower-folder"}
 _PARTS = {"model.backbone": BACKBONES, "model.objective": OBJECTIVES, "model.scheme": SCHEMES, "tokenizer": TOKENIZERS}
 
 
@@ -132,7 +133,8 @@ def _reference(row: Row, data: Data, work_dir: Path, options: Mapping[str, Any])
     if kind == "untouched":
         model = options.get("model.backbone.pretrained", DEFAULT_MODELS[BLIP])
         kind = untouched_kind(model)
-        command += [f"--model={model}", *(f"--images={folder}" for folder in [options.get("dataset.images")] if folder)]
+        command += [f"--model={model}"]
+        command += [f"{flag}={options[key]}" for key, flag in _UNTOUCHED_FLAGS.items() if options.get(key)]
     config = with_overrides(DEFAULTS, given | {"dataset.data_root": str(data.root)})
     return Job(
         row, None, folder, command, {section: config[section] for section in ("dataset", "evaluator")}, reference=kind

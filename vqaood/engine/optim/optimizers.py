@@ -67,6 +67,13 @@ class FlatOptimizer:
             group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
         self._rates = rates
 
+    def forget(self) -> None:
+        """Start afresh, from the weights as they now are."""
+        for segment, state in zip(self.segments, self._states, strict=True):
+            segment.refresh()
+            for value in state.values():
+                value.zero_()
+
     def step(self, clip: bool) -> Tensor:
         """Clip, step and refresh the working copies. Returns the gradient's norm before clipping."""
         if self.compiled_step is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vqaood.registry import PARAM_SCHEDULERS, Fraction, Positive, Whole
+from vqaood.registry import PARAM_SCHEDULERS, Fraction, NonNegative, Positive
 
 
 @PARAM_SCHEDULERS.register_module()
@@ -26,14 +26,23 @@ class WarmupLinearRate:
 
 @PARAM_SCHEDULERS.register_module()
 class StepRate:
-    """By whole epochs, from 0: up from `start` to 1 at epoch `warmup_epochs`, then × `gamma` at each milestone."""
+    """By whole epochs, from 0: up from `start` to 1 at epoch `warmup_epochs`, then × `gamma` at each milestone.
+
+    The rise has a stair every `stair` epochs.
+    """
 
     def __init__(
-        self, milestones: Sequence[int] = (), gamma: Positive = 0.1, warmup_epochs: Whole = 0, start: Fraction = 0.25
+        self,
+        milestones: Sequence[int] = (),
+        gamma: Positive = 0.1,
+        warmup_epochs: NonNegative = 0,
+        start: Fraction = 0.25,
+        stair: Positive = 1,
     ) -> None:
         self.milestones, self.gamma, self.warmup_epochs, self.start = milestones, gamma, warmup_epochs, start
+        self.stair = stair
 
     def __call__(self, epoch: float, max_epochs: int) -> float:
-        whole = int(epoch)
-        rising = self.start + (1 - self.start) * whole / self.warmup_epochs if whole < self.warmup_epochs else 1
-        return rising * self.gamma ** sum(whole >= milestone for milestone in self.milestones)
+        risen = epoch // self.stair * self.stair
+        rising = self.start + (1 - self.start) * risen / self.warmup_epochs if risen < self.warmup_epochs else 1
+        return rising * self.gamma ** sum(epoch >= milestone for milestone in self.milestones)

@@ -7,5 +7,6 @@ from vqaood.models.backbones.mcan import MCAN
 from vqaood.models.backbones.question_only import QuestionOnly
 from vqaood.models.backbones.two_head_updn import TwoHeadUpDn
 from vqaood.models.backbones.updn import UpDn
+from vqaood.models.backbones.vgqe import VGQE
 
-__all__ = ["BAN", "BLIP", "LXMERT", "MCAN", "Backbone", "DecoderVLM", "QuestionOnly", "TwoHeadUpDn", "UpDn"]
+__all__ = ["BAN", "BLIP", "LXMERT", "MCAN", "VGQE", "Backbone", "DecoderVLM", "QuestionOnly", "TwoHeadUpDn", "UpDn"]

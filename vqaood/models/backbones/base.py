@@ -14,6 +14,7 @@ class Backbone(Part):
     question_width: int
     word_embedding: nn.Embedding
     sees_images = True
+    question_is_blind = True  # Whether `Encoded.question` has not seen the image.
     packs_tokens = False  # Whether it reads `batch.token_budget`.
     gives_question = True  # The model clears it if no part reads `Encoded.question`, which may then be left empty.
 
@@ -32,6 +33,10 @@ class Backbone(Part):
     def with_mismatches(self, batch: Batch, rows: Tensor) -> tuple[Encoded, Encoded]:
         """The batch as it is, and with question i given the image of question `rows[i]`."""
         return self(batch), self(batch.with_images(rows))
+
+    def seeing_only(self, batch: Batch, regions: Tensor) -> Batch:
+        """With those that the mask `regions` [B, N] leaves out hidden. It may differ between an image's questions."""
+        return batch.with_features(batch.features)._replace(region_mask=regions)
 
     def object_count(self, spec: DataSpec) -> int:
         return spec.regions

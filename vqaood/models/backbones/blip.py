@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqaood.io.model_families import DEFAULT_MODELS
-from vqaood.models.backbones.pretrained import Continuation, PretrainedBackbone, Sight, Tuning
+from vqaood.models.backbones.pretrained import RANK, Continuation, PretrainedBackbone, Sight, Tuning
 from vqaood.models.backbones.transformer import Layout, attend
 from vqaood.registry import BACKBONES, Count
 from vqaood.structures import Batch, DataSpec
@@ -38,7 +38,7 @@ class BLIP(PretrainedBackbone):
     """`tuning` says what trains beside the answer head: nothing, LoRA of this `rank`, or all above the vision tower."""
 
     def __init__(
-        self, spec: DataSpec, pretrained: str = DEFAULT_MODELS["BLIP"], tuning: Tuning = "lora", rank: Count = 16
+        self, spec: DataSpec, pretrained: str = DEFAULT_MODELS["BLIP"], tuning: Tuning = "lora", rank: Count = RANK
     ) -> None:
         super().__init__(spec, pretrained)
         model = self.load_base()

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from vqaood.errors import UserError
 from vqaood.io.base_models import BaseModel, loading
 from vqaood.io.model_families import DEFAULT_MODELS
-from vqaood.models.backbones.pretrained import Continuation, PretrainedBackbone, Sight, Tuning
+from vqaood.models.backbones.pretrained import RANK, Continuation, PretrainedBackbone, Sight, Tuning
 from vqaood.models.backbones.transformer import Layout
 from vqaood.registry import BACKBONES, Count
 from vqaood.structures import Batch, DataSpec
@@ -36,7 +36,11 @@ class DecoderVLM(PretrainedBackbone):
     opening: Tensor
 
     def __init__(
-        self, spec: DataSpec, pretrained: str = DEFAULT_MODELS["DecoderVLM"], tuning: Tuning = "lora", rank: Count = 16
+        self,
+        spec: DataSpec,
+        pretrained: str = DEFAULT_MODELS["DecoderVLM"],
+        tuning: Tuning = "lora",
+        rank: Count = RANK,
     ) -> None:
         super().__init__(spec, pretrained)
         model, (before, after) = self.load_base(), _opening(self.base)

@@ -1,7 +1,7 @@
 """What the backbones on transformers' vision-language models share. Their frozen tower's tokens are the regions."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqaood.errors import UserError
-from vqaood.io.base_models import open_base_model
+from vqaood.io.base_models import BaseModel, open_base_model
 from vqaood.models.backbones.base import Backbone
 from vqaood.models.heads import CosineHead
 from vqaood.models.heads.word_head import WordHead, answer_rows
@@ -17,7 +17,7 @@ from vqaood.structures import Batch, DataSpec, Encoded
 
 Tuning = Literal["head", "lora", "all"]
 Continuation = Callable[[Tensor, Tensor], Tensor]  # From some rows and their tokens so far, to the next one's logits.
-_GRID = 6
+RANK, _GRID = 16, 6
 
 
 class Sight(NamedTuple):
@@ -47,13 +47,16 @@ class PretrainedBackbone(Backbone):
 
     def __init__(self, spec: DataSpec, pretrained: str) -> None:
         super().__init__()
-        self.base, self.pad_id = open_base_model(pretrained, spec.base_model), spec.pad_id
-        if not any(kind.__name__ == self.base.family.backbone for kind in type(self).__mro__):
-            raise UserError(
-                f"{pretrained} is no model for {type(self).__name__}. Use the backbone {self.base.family.backbone}."
-            )
+        self.base, self.pad_id = self.open_base(pretrained, spec.base_model), spec.pad_id
         self._side = math.isqrt(spec.regions)
         self.object_width, self._grid = spec.feature_width, min(self._side, _GRID)
+
+    @classmethod
+    def open_base(cls, pretrained: str, trained_on: Mapping[str, Any] | None) -> BaseModel:
+        base = open_base_model(pretrained, trained_on)
+        if not any(kind.__name__ == base.family.backbone for kind in cls.__mro__):
+            raise UserError(f"{pretrained} is no model for {cls.__name__}. Use the backbone {base.family.backbone}.")
+        return base
 
     def load_base(self) -> Any:
         return self.base.load(with_weights=torch.get_default_device().type != "meta")
@@ -62,6 +65,8 @@ class PretrainedBackbone(Backbone):
         self, words: nn.Linear, tuning: Tuning, rank: int, adapted: Callable[[str], bool], frozen: Callable[[str], bool]
     ) -> None:
         """Call once the modules are in place. The two functions take a module's or a parameter's name."""
+        if tuning != "lora" and rank != RANK:
+            raise UserError(f"rank is LoRA's, and has no effect with tuning={tuning}.")
         self._words, self.tuning = [words], tuning  # In a list, so that it is no part of this module.
         self.joint_width = self.question_width = words.in_features
         for name, parameter in self.named_parameters():
@@ -102,6 +107,9 @@ class PretrainedBackbone(Backbone):
 
     def question_parameters(self) -> Iterable[nn.Parameter]:
         return self.parameters()
+
+    def seeing_only(self, batch: Batch, regions: Tensor) -> Batch:
+        return batch.with_features(batch.features * regions[..., None])
 
     def object_count(self, spec: DataSpec) -> int:
         return self._grid**2

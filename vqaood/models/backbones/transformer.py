@@ -95,7 +95,8 @@ def attend(query: Tensor, key: Tensor, value: Tensor, keys: Tensor | None, dropo
     if query.device.type == "cpu":  # Its fused kernel is made for long sequences, and has no dropout.
         scores = query * query.shape[-1] ** -0.5 @ key.contiguous().mT  # Otherwise each pass copies it, and transposed.
         return dropout((scores if keys is None else scores + keys).softmax(-1)) @ value.contiguous()
-    with sdpa_kernel(_KERNELS):
+    # A caller that needs second derivatives has turned the fused kernels off.
+    with sdpa_kernel(_KERNELS if torch.backends.cuda.mem_efficient_sdp_enabled() else SDPBackend.MATH):
         return F.scaled_dot_product_attention(query, key, value, keys, dropout.p if dropout.training else 0.0)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from vqaood.models.backbones.recurrent import GRUBackbone
+from vqaood.models.backbones.attending import AttendingBackbone
 from vqaood.models.dropout import Dropout
 from vqaood.models.heads import UpDnClassifier
 from vqaood.models.layers import WeightNormLinear, fully_connected, softmax_over
@@ -43,22 +43,30 @@ class _BatchNorm(nn.BatchNorm1d):
 
 
 @BACKBONES.register_module()
-class TwoHeadUpDn(GRUBackbone):
+class TwoHeadUpDn(AttendingBackbone):
     """Two attention heads whose weights are added, more dropout, and BatchNorm before the classifier.
 
     The object vectors are the first head's FC(v_i).
     """
 
-    def __init__(self, spec: DataSpec, width: Count = 1280, word_width: Count = 300, glove: str | None = None) -> None:
+    def __init__(
+        self,
+        spec: DataSpec,
+        width: Count = 1280,
+        word_width: Count = 300,
+        glove: str | None = None,
+        batch_norm: bool = True,
+    ) -> None:
         super().__init__(spec, width, word_width, glove)
+        self.batch_norm = batch_norm
         self.word_dropout = Dropout(_WORD_DROPOUT)
         self.heads: Any = nn.ModuleList(_Head(spec.feature_width, width) for _ in range(2))
         self.joint_question = _dropped(width, width, _JOINT_DROPOUT)
         self.joint_image = _dropped(spec.feature_width, width, _JOINT_DROPOUT)
 
     def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
-        question, regions = self.encode_question(batch, words), self._project(batch)
-        joint = self.joint_question(question) * self._attend(question, regions, batch)
+        question, regions = self.encode_question(batch, words), self.projected(batch)
+        joint = self.fuse(question, self.attended(question, regions, batch))
         return Encoded(joint, regions[0] if objects else None, question)
 
     def encode_question(self, batch: Batch, words: Tensor | None = None) -> Tensor:
@@ -66,24 +74,27 @@ class TwoHeadUpDn(GRUBackbone):
 
     def with_mismatches(self, batch: Batch, rows: Tensor) -> tuple[Encoded, Encoded]:
         """As in the release, both share q and its projection, with their dropout."""
-        question, regions = self.encode_question(batch), self._project(batch)
+        question, regions = self.encode_question(batch), self.projected(batch)
         projected, shuffled = self.joint_question(question), [part.index_select(0, rows) for part in regions]
-        matched = projected * self._attend(question, regions, batch)
-        mismatched = projected * self._attend(question, shuffled, batch.with_images(rows))
+        matched = projected * self.joint_image(self.attended(question, regions, batch))
+        mismatched = projected * self.joint_image(self.attended(question, shuffled, batch.with_images(rows)))
         return Encoded(matched, None, question), Encoded(mismatched, None, question)
 
-    def _project(self, batch: Batch) -> list[Tensor]:
+    def projected(self, batch: Batch) -> list[Tensor]:
         return [batch.per_image(head.project) for head in self.heads]
 
-    def _attend(self, question: Tensor, regions: list[Tensor], batch: Batch) -> Tensor:
+    def attended(self, question: Tensor, regions: list[Tensor], batch: Batch) -> Tensor:
         first, second = (
             head(question, part, batch.region_mask) for head, part in zip(self.heads, regions, strict=True)
         )
-        return self.joint_image(((first + second) @ batch.features)[:, 0])
+        return ((first + second) @ batch.features)[:, 0]
+
+    def fuse(self, question: Tensor, image: Tensor) -> Tensor:
+        return self.joint_question(question) * self.joint_image(image)
 
     def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
         return [*super().hot_spots(), *((head, "forward") for head in self.heads)]
 
     def build_classifier(self, answers: int) -> nn.Module:
         classifier = UpDnClassifier(self.joint_width, answers, _CLASSIFIER_DROPOUT)
-        return nn.Sequential(_BatchNorm(self.joint_width, affine=False), classifier)
+        return nn.Sequential(_BatchNorm(self.joint_width, affine=False), classifier) if self.batch_norm else classifier

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from torch import Tensor, nn
 
-from vqaood.models.backbones.recurrent import GRUBackbone
+from vqaood.models.backbones.attending import AttendingBackbone
 from vqaood.models.dropout import Dropout
 from vqaood.models.heads import UpDnClassifier
 from vqaood.models.layers import WeightNormLinear, fully_connected, softmax_over
@@ -13,7 +13,7 @@ from vqaood.structures import Batch, DataSpec, Encoded
 
 
 @BACKBONES.register_module()
-class UpDn(GRUBackbone):
+class UpDn(AttendingBackbone):
     """q = GRU(words);  α = softmax_i w·(FC(v_i) ⊙ FC(q));  joint = FC(q) ⊙ FC(Σ α_i v_i).
 
     The object vectors are the attention's FC(v_i). That wiring is ours: X-GGM's release has no UpDn.
@@ -52,11 +52,22 @@ class UpDn(GRUBackbone):
         return self.attention_regions(batch.features)
 
     def attend(self, question: Tensor, regions: Tensor, features: Tensor, mask: Tensor | None) -> Tensor:
+        return self.fuse(question, self._pool(question, regions, features, mask))
+
+    def projected(self, batch: Batch) -> list[Tensor]:
+        return [batch.per_image(self._project)]
+
+    def attended(self, question: Tensor, regions: list[Tensor], batch: Batch) -> Tensor:
+        return self._pool(question, regions[0], batch.features, batch.region_mask)
+
+    def _pool(self, question: Tensor, regions: Tensor, features: Tensor, mask: Tensor | None) -> Tensor:
         # The question scales w rather than every region, which saves a pass over [B, N, d] each way.
         weights = self.attention_score.weight * self.attention_question(question)
         scores = weights[:, None] @ self.attention_dropout(regions).mT + self.attention_score.bias
-        attended = (softmax_over(scores, mask) @ features)[:, 0]
-        return self.joint_question(question) * self.joint_image(attended)
+        return (softmax_over(scores, mask) @ features)[:, 0]
+
+    def fuse(self, question: Tensor, image: Tensor) -> Tensor:
+        return self.joint_question(question) * self.joint_image(image)
 
     def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
         return [*super().hot_spots(), (self.attention_regions, "forward"), (self, "attend")]

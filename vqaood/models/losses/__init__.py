@@ -1,4 +1,4 @@
-from vqaood.models.losses.answer import BCELoss, CrossEntropyLoss, bce, cross_entropy, unexplained
+from vqaood.models.losses.answer import BCELoss, CrossEntropyLoss, bce, cross_entropy, symmetric_divergence, unexplained
 from vqaood.models.losses.contrastive import AnchorContrastiveLoss, BatchContrastiveLoss
 from vqaood.models.losses.graph import ConsistencyLoss, DivergenceLoss
 
@@ -11,5 +11,6 @@ __all__ = [
     "DivergenceLoss",
     "bce",
     "cross_entropy",
+    "symmetric_divergence",
     "unexplained",
 ]

@@ -16,6 +16,12 @@ def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
     return F.cross_entropy(logits.float(), target)
 
 
+def symmetric_divergence(first: Tensor, second: Tensor) -> Tensor:
+    """KL(p ‖ q) + KL(q ‖ p) between the softmaxes of two sets of logits, averaged over the batch."""
+    log_p, log_q = first.log_softmax(1), second.log_softmax(1)
+    return ((log_p.exp() - log_q.exp()) * (log_p - log_q)).sum(1).mean()
+
+
 def unexplained(target: Tensor, bias: Tensor) -> Tensor:
     """GGE's pseudo-label Γ(y, H) = 2y σ(−2yH): what a bias score H leaves of the target."""
     return 2 * target * (-2 * target * bias).sigmoid()

@@ -25,6 +25,10 @@ class Objective(Part):
         """The model's own scores [B, answers], before any bias term. Schemes may add losses on them."""
         return self.classifier(encoded.joint).float()
 
+    def answer_scores(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Tensor:
+        """What it would answer by, for schemes that ask how that moves with the inputs."""
+        return logits
+
     def loss(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
         """Named scalars, each a mean over the batch and already weighted. The executor sums them."""
         raise NotImplementedError

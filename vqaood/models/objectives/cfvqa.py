@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from vqaood.models.backbones import Backbone
 from vqaood.models.heads import BiasBranch
+from vqaood.models.layers import mean_region
 from vqaood.models.losses import cross_entropy
 from vqaood.models.objectives.base import Objective
 from vqaood.registry import OBJECTIVES, Count, Settings
@@ -44,7 +45,7 @@ class CFVQA(Objective):
 
     def loss(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
         question, question_logits = self.question_branch(encoded.question)
-        image, image_logits = self.image_branch(_mean_region(batch))
+        image, image_logits = self.image_branch(mean_region(batch))
         fused, label = self.fuse(logits, question, image), drawn_label(batch)
         direct = self.fuse(self.unseen, question.detach(), self.unseen)
         return {
@@ -56,7 +57,7 @@ class CFVQA(Objective):
 
     def predict(self, encoded: Encoded, batch: Batch) -> dict[str, Tensor]:
         question = self.question_branch.bias(encoded.question)
-        image = batch.per_image(lambda images: self.image_branch.bias(_mean_region(images)))
+        image = batch.per_image(lambda images: self.image_branch.bias(mean_region(images)))
         total = self.fuse(self.logits(encoded), question, image)
         return {"total_effect": total, "direct_effect": self.fuse(self.unseen, question, self.unseen)}
 
@@ -77,9 +78,3 @@ def drawn_label(batch: Batch) -> Tensor:
     winner = (batch.votes / torch.empty_like(batch.votes).exponential_()).argmax(1, keepdim=True)
     voted = (batch.votes.gather(1, winner) > 0).float()
     return torch.zeros_like(batch.target).scatter_(1, batch.voted_answers.gather(1, winner), voted)
-
-
-def _mean_region(batch: Batch) -> Tensor:
-    if batch.region_mask is None:
-        return batch.features.mean(1)
-    return (batch.features * batch.region_mask[..., None]).sum(1) / batch.region_mask.sum(1, keepdim=True)

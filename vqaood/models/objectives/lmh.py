@@ -12,7 +12,7 @@ from vqaood.models.objectives.base import Objective
 from vqaood.models.objectives.mixing import ALPHA, Alpha, mixing_rules
 from vqaood.models.priors import TypePrior
 from vqaood.registry import OBJECTIVES, NonNegative, Settings
-from vqaood.structures import Batch, DataSpec, Encoded, Losses, RuleName
+from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, Losses, RuleName
 
 
 @OBJECTIVES.register_module()
@@ -42,17 +42,22 @@ class BiasProduct(Objective):
         return {"answer": bce(logits + self.bias(batch), batch.target)}
 
     def loss(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
+        return self.product_losses(logits, encoded, batch) | self.plain_loss(encoded, batch)
+
+    def plain_loss(self, encoded: Encoded, batch: Batch) -> Losses:
         assert batch.target is not None
-        plain = {"plain_head": bce(self.plain_head(encoded.joint.detach()), batch.target)} if self.plain_head else {}
-        return self.product_losses(logits, encoded, batch) | plain
+        return {"plain_head": bce(self.plain_head(encoded.joint.detach()), batch.target)} if self.plain_head else {}
+
+    def debiased(self, encoded: Encoded, batch: Batch) -> Tensor:
+        return self.logits(encoded)
 
     def unclipped_parameters(self) -> Iterable[nn.Parameter]:
         return self.plain_head.parameters() if self.plain_head else ()
 
     def predict(self, encoded: Encoded, batch: Batch) -> dict[str, Tensor]:
         if self.plain_head is None:
-            return super().predict(encoded, batch)
-        return {"debiased": self.logits(encoded), "plain": self.plain_head(encoded.joint).float()}
+            return {HEADLINE: self.debiased(encoded, batch)}
+        return {"debiased": self.debiased(encoded, batch), "plain": self.plain_head(encoded.joint).float()}
 
     def rules(self) -> dict[RuleName, Settings]:
         if self.alpha is None:
@@ -79,11 +84,16 @@ class LearnedMixin(BiasProduct):
 
     def product_losses(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
         assert batch.target is not None
-        bias = F.softplus(self.gate(encoded.joint).float()) * self.bias(batch)
-        losses = {"answer": bce(logits + bias, batch.target)}
-        if self.entropy_weight:
-            losses["entropy"] = self.entropy_weight * (F.softplus(bias) - bias * bias.sigmoid()).mean()
-        return losses
+        bias = self.gated_bias(encoded, batch)
+        return {"answer": bce(logits + bias, batch.target)} | self.entropy_loss(bias)
+
+    def gated_bias(self, encoded: Encoded, batch: Batch) -> Tensor:
+        return F.softplus(self.gate(encoded.joint).float()) * self.bias(batch)
+
+    def entropy_loss(self, bias: Tensor) -> Losses:
+        if not self.entropy_weight:
+            return {}
+        return {"entropy": self.entropy_weight * (F.softplus(bias) - bias * bias.sigmoid()).mean()}
 
 
 @OBJECTIVES.register_module()

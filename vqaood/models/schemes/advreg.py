@@ -24,7 +24,7 @@ class AdvReg(Scheme):
     `reversal` over `ramp` more. One optimiser for both would push far less, since Adamax ignores a loss's scale.
     """
 
-    needs_images = True
+    needs_images = needs_blind_question = True
     strength: Tensor
 
     def __init__(

@@ -1,13 +1,15 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+import numpy as np
 from torch import nn
 
 from vqaood.models.backbones import Backbone
 from vqaood.models.objectives import Objective
 from vqaood.models.part import Part
 from vqaood.registry import SCHEMES
-from vqaood.structures import Batch, DataSpec, Losses
+from vqaood.structures import Batch, DataSpec, Losses, TrainingData
+from vqaood.structures.questions import Questions
 
 MAIN_OPTIMIZER = "main"
 
@@ -22,6 +24,8 @@ class Update(NamedTuple):
     losses: Callable[[Backbone, Objective, Batch], Losses]
     optimizer: str = MAIN_OPTIMIZER
     clip: bool = True
+    rate: float = 1.0  # Times the learning rate.
+    restart: Callable[[], None] | None = None  # Draws new weights first, the same on all ranks. Its optimiser forgets.
 
 
 def plain_losses(backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
@@ -45,6 +49,17 @@ class Scheme(Part):
 
     def start_from(self, backbone: Backbone) -> None:
         """Called in a new run, once the backbone has its pretrained weights."""
+
+    def narrowing(self) -> tuple[float, np.ndarray] | None:
+        """After `fit`: a fraction of the run, and a mask of the only questions to train on from then."""
+        return None
+
+    def twins(self, data: TrainingData) -> Questions | None:
+        """After `fit`: an edited copy of each training question, which `Batch.twin` then gives."""
+        return None
+
+    def start_iteration(self, iteration: int, draw: np.random.Generator) -> None:
+        """Before `updates`. `draw` is the same on every rank, and after resuming."""
 
     def updates(self) -> list[Update]:
         """This iteration's updates, in order. The choice may not depend on any tensor's value."""

@@ -7,7 +7,8 @@ from torch import nn
 
 from vqaood.models.backbones import Backbone
 from vqaood.models.objectives import Objective
-from vqaood.models.schemes.base import PLAIN_UPDATE, Scheme, Update
+from vqaood.models.schemes.base import PLAIN_UPDATE, Update
+from vqaood.models.schemes.staged import StagedScheme
 from vqaood.registry import SCHEMES, Fraction
 from vqaood.structures import Batch, DataSpec, Losses
 
@@ -15,18 +16,15 @@ _PROBE = "probe"
 
 
 @SCHEMES.register_module()
-class LPFT(Scheme):
+class LPFT(StagedScheme):
     """For the fraction `probe` of the run only the objective's heads train. A fresh optimiser then trains all."""
 
     def __init__(self, backbone: Backbone, spec: DataSpec, probe: Fraction = 0.3) -> None:
         super().__init__(backbone, spec)
-        self.probe, self.is_probing = probe, probe > 0
+        self.probe = probe
 
-    def set_progress(self, done: float) -> None:
-        self.is_probing = done < self.probe
-
-    def updates(self) -> list[Update]:
-        return [Update(_PROBE, self.probe_losses, _PROBE) if self.is_probing else PLAIN_UPDATE]
+    def stages(self) -> list[tuple[float, Update]]:
+        return [(0.0, Update(_PROBE, self.probe_losses, _PROBE)), (self.probe, PLAIN_UPDATE)]
 
     def optimized(self, backbone: Backbone, objective: Objective) -> dict[str, Iterable[nn.Parameter]]:
         return super().optimized(backbone, objective) | {_PROBE: objective.parameters()}

@@ -10,6 +10,11 @@ from vqaood.registry import SCHEMES, NonNegative
 from vqaood.structures import Batch, DataSpec, Losses
 
 
+def chance_of_answer(logits: Tensor, target: Tensor) -> Tensor:
+    """The mean probability of a*. A question with no listed answer has none."""
+    return (logits.softmax(1).gather(1, target.argmax(1, keepdim=True)) * target.any(1, keepdim=True)).mean()
+
+
 @SCHEMES.register_module()
 class RandImg(Scheme):
     """With another question's image, giving z̃, the right answer a* should be unlikely:
@@ -31,9 +36,7 @@ class RandImg(Scheme):
         assert batch.target is not None
         matched, mismatched = backbone.with_mismatches(batch, self.draw_images(len(batch.tokens), batch.tokens.device))
         losses = objective(matched, batch)
-        chance = objective.logits(mismatched).softmax(1).gather(1, batch.target.argmax(1, keepdim=True))
-        # A question with no listed answer has no a*.
-        return losses | {"wrong_image": self.weight * (chance * batch.target.any(1, keepdim=True)).mean()}
+        return losses | {"wrong_image": self.weight * chance_of_answer(objective.logits(mismatched), batch.target)}
 
     def draw_images(self, size: int, device: torch.device) -> Tensor:
         """For each question, the row whose image it gets: any but its own."""

@@ -14,6 +14,11 @@ from vqaood.structures import Batch, DataSpec, Losses
 _FULL_TARGET = 0.9
 
 
+def released_target(batch: Batch) -> Tensor:
+    assert batch.target is not None
+    return (batch.target / _FULL_TARGET).clamp_max(1)
+
+
 @SCHEMES.register_module()
 class SSL(RandImg):
     """Plain training, and after the fraction `start` of the run RandImg's term too, with the batch's images shuffled.
@@ -32,8 +37,7 @@ class SSL(RandImg):
         (update,) = super().updates() if self.started else [PLAIN_UPDATE]
 
         def losses(backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
-            assert batch.target is not None
-            return update.losses(backbone, objective, batch._replace(target=(batch.target / _FULL_TARGET).clamp_max(1)))
+            return update.losses(backbone, objective, batch._replace(target=released_target(batch)))
 
         return [update._replace(losses=losses)]
 

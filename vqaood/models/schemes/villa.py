@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from vqaood.models.backbones import Backbone
+from vqaood.models.losses import symmetric_divergence
 from vqaood.models.objectives import Objective
 from vqaood.models.schemes.base import Scheme, Update
 from vqaood.registry import SCHEMES, Count, NonNegative, Positive
@@ -36,7 +37,7 @@ class VILLA(Scheme):
         return [Update("adversarial", self.losses)]
 
     def losses(self, backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
-        clean = objective.logits(backbone(batch)).log_softmax(1)
+        clean = objective.logits(backbone(batch))
         words = backbone.word_embedding(batch.tokens)
         shift = torch.zeros_like(words)
         totals: Losses = {}
@@ -44,8 +45,7 @@ class VILLA(Scheme):
             shifted_words = (words + shift).requires_grad_()  # The embedding may be frozen.
             encoded = backbone(batch, words=shifted_words)
             logits = objective.logits(encoded)
-            shifted = logits.log_softmax(1)
-            divergence = ((clean.exp() - shifted.exp()) * (clean - shifted)).sum(1).mean()
+            divergence = symmetric_divergence(clean, logits)
             losses = objective.loss(logits, encoded, batch) | {"divergence": self.divergence_weight * divergence}
             losses = {name: loss / self.rounds for name, loss in losses.items()}
             totals = {name: totals.get(name, 0) + loss for name, loss in losses.items()}

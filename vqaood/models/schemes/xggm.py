@@ -46,7 +46,7 @@ class XGGM(Scheme):
         relation_beta: NonNegative = 72.0,
         node_alpha: NonNegative = 6.6,
         node_beta: NonNegative = 0.17,
-        fusion: Literal["concat", "add"] = "concat",
+        fusion: Literal["concat", "add", "residual"] = "concat",
         node_matrix: Literal["generated", "target"] = "generated",
         order: Literal["graph_first", "plain_first"] = "graph_first",
         consistency: Settings | None = None,
@@ -72,6 +72,9 @@ class XGGM(Scheme):
         self.initial_relations = nn.Linear(joint, len(rows))
         self.initial_nodes = block(joint, width)
         self.fusion = block(joint + width, joint) if fusion == "concat" else None
+        self.residual = nn.Linear(width, joint, bias=False) if fusion == "residual" else nn.Identity()
+        for weight in self.residual.parameters():  # So that the graph update starts from the plain one's answer.
+            nn.init.zeros_(weight)
         self.generator = GENERATORS.build({"type": "GCN", **(generator or {})}, width=width)
         self.relations = RELATIONS.build({"type": "NameRelations", **(relations or {})})
         self.consistency = LOSSES.build(consistency or {"type": "ConsistencyLoss"})
@@ -130,5 +133,9 @@ class XGGM(Scheme):
 
     def _fused(self, encoded: Encoded, nodes: Tensor) -> Encoded:
         graph = nodes.mean(1).tanh()
-        joint = encoded.joint + graph if self.fusion is None else self.fusion(torch.cat([encoded.joint, graph], -1))
+        joint = (
+            encoded.joint + self.residual(graph)
+            if self.fusion is None
+            else self.fusion(torch.cat([encoded.joint, graph], -1))
+        )
         return encoded._replace(joint=joint)

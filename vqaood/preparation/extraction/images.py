@@ -60,8 +60,10 @@ def _from_memory(image: Image.Image | np.ndarray) -> Image.Image:
     ):
         raise ValueError(f"it must be numbers of shape [height, width] or [height, width, 3], and has {image.shape}.")
     _check_shape(values.shape[1], values.shape[0], 1)
-    if values.dtype.kind in "bf" and values.min() >= 0 and values.max() <= 255:
-        values = np.rint(values * (255.0 if values.max() <= 1 else 1)).astype(np.uint8)
+    if values.dtype.kind in "bf":
+        white = 1 if values.max() <= 2 else 255  # Resizing and jitter overshoot either range.
+        if values.min() >= -white / 4 and values.max() <= 2 * white:
+            values = np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8)
     return Image.fromarray(_as_bytes(values))
 
 

@@ -1,5 +1,6 @@
 """The store that a prepared folder keeps for each vision tower that a config has asked for."""
 
+import hashlib
 from functools import partial
 from pathlib import Path
 
@@ -13,16 +14,18 @@ from vqaood.preparation.custom import CUSTOM
 from vqaood.preparation.extraction.image_files import ImageFiles
 from vqaood.preparation.extraction.to_store import extract_with
 from vqaood.preparation.extraction.towers import TowerExtractor, tower_source
-from vqaood.structures.questions import image_key
+from vqaood.structures.questions import Column, image_key
 
 
 def use_tower(dataset: VQADataset, base: BaseModel) -> None:
     """Extracts its store if need be. Other ranks and runs wait for that."""
     if dataset.store.source.get("tower") == base.checksum:
         return
-    path = tower_path(dataset.root, base.checksum, dataset.tower_folder)
-    if not _is_whole(path, dataset):
-        if dataset.image_folder is None or not dataset.image_folder.is_dir():
+    path = tower_path(dataset.root, base.checksum, _pictures_digest(dataset), dataset.tower_folder)
+    has_pictures = dataset.image_folder is not None and dataset.image_folder.is_dir()
+    # Imported features do not tell whether a picture has changed, so its file is looked at.
+    if not _is_whole(path, dataset) or (has_pictures and not dataset.store.knows_pixels):
+        if dataset.image_folder is None or not has_pictures:
             cause = f"are no longer in {dataset.image_folder}" if dataset.image_folder else "were not given"
             raise UserError(
                 f"{base.name} reads the images themselves, and those of {dataset.root} {cause}. "
@@ -40,6 +43,16 @@ def use_tower(dataset: VQADataset, base: BaseModel) -> None:
                 f"Images in {dataset.image_folder} have changed since {dataset.root} was prepared. Prepare it again."
             )
     dataset.use_store(path)
+
+
+def _pictures_digest(dataset: VQADataset) -> str:
+    images, store = dataset.questions.images, dataset.store
+    names = sorted(images.names)
+    if store.knows_pixels:
+        content = store.digests[store.rows_of(Column.of(names))].tobytes()
+    else:
+        content = repr((store.checksum, dataset.description.image_folder)).encode()
+    return hashlib.sha256(repr(names).encode() + content).hexdigest()[:12]
 
 
 def _is_whole(path: Path, dataset: VQADataset) -> bool:

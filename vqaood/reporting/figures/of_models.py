@@ -127,12 +127,11 @@ class ModelFigures:
             if given and Path(given).is_file()
             else find_store(self._evidence.folder.root, self._description)
         )
-        if tower := results.features["source"].get("tower"):
-            path = (
-                path
-                if given and self._open_store(path).source.get("tower")
-                else tower_path(self._evidence.folder.root, tower, settings.get("tower_folder"))
-            )
+        tower = results.features["source"].get("tower")
+        if tower and not (given and self._open_store(path).source.get("tower")):
+            pattern = tower_path(self._evidence.folder.root, tower, "*", settings.get("tower_folder"))
+            stores = map(self._open_store, pattern.parent.glob(pattern.name))
+            path = next((each.path for each in stores if each.checksum == checksum), path)
         store = self._open_store(kept if (kept := kept_name(path, checksum)).is_file() else path)
         if store.checksum != checksum:
             raise UserError(f"{store.path} does not hold the features that {method.label} ran on.")

@@ -1,0 +1,3 @@
+_base_ = "../css/updn_custom.py"
+
+model = dict(scheme=dict(type="CL"))

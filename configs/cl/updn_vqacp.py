@@ -1,0 +1,3 @@
+_base_ = "../css/updn_vqacp.py"
+
+model = dict(scheme=dict(type="CL"))

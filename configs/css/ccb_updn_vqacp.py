@@ -1,0 +1,3 @@
+_base_ = "./updn_vqacp.py"
+
+model = dict(objective=dict(type="CCB"))

@@ -1,0 +1,3 @@
+_base_ = "../lmh/updn_custom.py"
+
+model = dict(scheme=dict(type="CSS"))

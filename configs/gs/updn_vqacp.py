@@ -1,0 +1,4 @@
+_base_ = "../unshuffling/updn_vqacp.py"
+
+# The published rows sit on Unshuffling.
+model = dict(scheme=dict(type="GS"))

@@ -1,0 +1,3 @@
+_base_ = "./updn_custom.py"
+
+model = dict(objective=dict(task="lmh"))

@@ -1,0 +1,3 @@
+_base_ = "../lmh/updn_vqacp.py"
+
+model = dict(scheme=dict(type="MFE"))

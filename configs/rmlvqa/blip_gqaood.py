@@ -1,0 +1,3 @@
+_base_ = "../baseline/blip_gqaood.py"
+
+model = dict(objective=dict(type="RMLVQA", alpha="auto"))

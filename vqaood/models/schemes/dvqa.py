@@ -1,0 +1,83 @@
+"""D-VQA (Wen et al., NeurIPS 2021)."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from vqaood.models.backbones import Backbone
+from vqaood.models.backbones.attending import attending
+from vqaood.models.layers import WeightNormLinear, fully_connected
+from vqaood.models.losses import bce
+from vqaood.models.objectives import Objective
+from vqaood.models.schemes.base import Update
+from vqaood.models.schemes.randimg import chance_of_answer
+from vqaood.models.schemes.ssl import SSL, released_target
+from vqaood.registry import SCHEMES, Fraction, NonNegative
+from vqaood.structures import Batch, DataSpec, Encoded, Losses
+
+_QUESTION_SHARE = 0.7
+
+
+class _Bias(nn.Module):
+    """What one modality alone makes of the answer: its gated vector n, and its logits."""
+
+    def __init__(self, inputs: int, width: int, answers: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(*fully_connected(inputs, width), *fully_connected(width, width))
+        self.gate, self.classifier = WeightNormLinear(width, 1), WeightNormLinear(width, answers)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        vector = self.layers(x.detach())
+        return self.gate(vector).sigmoid() * vector, self.classifier(vector)
+
+
+@SCHEMES.register_module()
+class DVQA(SSL):
+    """The two modalities' bias vectors are mixed into n, and e = FC(sg(h) − n) is the joint vector h without them:
+
+        loss = the objective's + BCE(z_q) + BCE(z_v) + BCE(z_e) + softplus(cos(h, n) − cos(h, e))
+
+    After the fraction `start`, the right answer is also penalised with shuffled images, and with shuffled questions.
+    """
+
+    passes_held, needs_blind_question = 3, True
+
+    def __init__(
+        self, backbone: Backbone, spec: DataSpec, weight: NonNegative = 3.0, start: Fraction = 12 / 25
+    ) -> None:
+        super().__init__(attending(backbone, self), spec, weight, start)
+        width, answers = backbone.joint_width, len(spec.answers)
+        self.question, self.image = _Bias(width, width, answers), _Bias(spec.feature_width, width, answers)
+        self.share, self.debias = WeightNormLinear(width, 1), fully_connected(width, width)
+        self.classifier = WeightNormLinear(width, answers)
+
+    def updates(self) -> list[Update]:
+        return [Update("mismatched" if self.started else "debiased", self.losses)]
+
+    def losses(self, backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
+        backbone, target = attending(backbone, self), released_target(batch)
+        (encoded, image, regions), batch = backbone.in_parts(batch), batch._replace(target=target)
+        (of_question, question_logits), (of_image, image_logits) = self.question(encoded.question), self.image(image)
+        both = torch.stack([of_question, of_image])
+        bias = (self.share(both).softmax(0) * both).sum(0)
+        debiased = self.debias(encoded.joint.detach() - bias)
+        near, far = (F.cosine_similarity(encoded.joint.float(), each.float()) for each in (debiased, bias))
+        losses = objective(encoded, batch) | {
+            "question": bce(question_logits, target),
+            "image": bce(image_logits, target),
+            "debiased": bce(self.classifier(debiased), target),
+            "contrast": F.softplus(far - near).mean(),
+        }
+        if not self.started:
+            return losses
+
+        def penalty(question: Tensor, own: list[Tensor], images: Batch) -> Tensor:
+            joint = backbone.fuse(question, backbone.attended(question, own, images))
+            return self.weight * chance_of_answer(objective.logits(Encoded(joint, None, question)), target)
+
+        images, questions = (self.draw_images(len(target), target.device) for _ in range(2))
+        shuffled = [each.index_select(0, images) for each in regions]
+        return losses | {
+            "wrong_image": penalty(encoded.question, shuffled, batch.with_images(images)),
+            "wrong_question": _QUESTION_SHARE * penalty(encoded.question.index_select(0, questions), regions, batch),
+        }
