@@ -18,6 +18,8 @@ class Case(NamedTuple):
         return ("ours", "plain_peft") if self.base_model else CONTENDERS[:3]
 
 
+_HINTS: dict[str, Any] = {"model.scheme.hints.type": "RandomHints"}
+_FROM_THE_START = {"model.scheme.start": 0}  # So that the dearest stage is timed.
 _XGGM = Case("xggm/lxmert_vqacp.py", 128, 32)
 HEADLINE_CASES = {
     "xggm_lxmert_train": _XGGM,
@@ -35,7 +37,21 @@ CASES = HEADLINE_CASES | {
         for method in ("lmh", "rubi", "adavqa", "gge", "randimg", "advreg", "genb")
     },
     "cfvqa_updn_train": Case("cfvqa/updn_vqacp.py", 256, 128),
-    "ssl_updn_train": Case("ssl/updn_vqacp.py", 256, 128, overrides={"model.scheme.start": 0}),
+    "ssl_updn_train": Case("ssl/updn_vqacp.py", 256, 128, overrides=_FROM_THE_START),
+    **{
+        f"{method}_updn_train": Case(f"{method}/updn_vqacp.py", 512, 128, overrides=overrides)
+        for method, overrides in {
+            **{method: {} for method in ("lrs", "ccb", "mce", "unshuffling", "vgqe", "mfe", "mango")},
+            **dict.fromkeys(("css", "cl", "gs", "mutant"), _HINTS),
+            "dvqa": _FROM_THE_START,
+            "hint": _HINTS | _FROM_THE_START,
+            "scr": _HINTS | _FROM_THE_START | {"model.scheme.criticism_start": 0},
+        }.items()
+    },
+    # The plain models that those are set against.
+    "small_batch_updn_train": Case("baseline/updn_vqacp.py", 512, 128),
+    "two_head_updn_train": Case("baseline/updn_vqacp.py", 256, 128, overrides={"model.backbone.type": "TwoHeadUpDn"}),
+    "villa_updn_train": Case("baseline/updn_vqacp.py", 512, 128, overrides={"model.scheme.type": "VILLA"}),
     "villa_lxmert_train": Case("villa/lxmert_vqacp.py", 32, 8),
     "ban_train": Case("baseline/ban_vqacp.py", 256, 32),
     "mcan_train": Case("baseline/mcan_vqacp.py", 64, 64),

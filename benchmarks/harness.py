@@ -26,6 +26,7 @@ def benchmark(
     overrides: dict[str, Any],
     seconds: float | None = None,
     quiet: bool = False,
+    timed: float | None = None,
 ) -> dict[str, Any]:
     """`cases` of the result is in questions a second, and `details` holds the rest.
 
@@ -40,7 +41,7 @@ def benchmark(
         for case, contender in (turn for turn in turns if turn[1] in CASES[turn[0]].contenders):
             details = results["details"][case]
             try:
-                details[contender] = timing = _apart(deadline, _time, Path(folder), case, contender, overrides)
+                details[contender] = timing = _apart(deadline, _time, Path(folder), case, contender, overrides, timed)
             except Exception as error:
                 if deadline is None:
                     raise
@@ -132,10 +133,10 @@ def _set_up(folder: Path, cases: Sequence[str], overrides: dict[str, Any]) -> di
     }
 
 
-def _time(folder: Path, case: str, contender: str, overrides: dict[str, Any]) -> dict[str, Any]:
+def _time(folder: Path, case: str, contender: str, overrides: dict[str, Any], timed: float | None) -> dict[str, Any]:
     from benchmarks.inputs import case_config
     from benchmarks.timing import Stopwatch
 
-    config, stopwatch = case_config(CASES[case], folder, overrides), Stopwatch(_device())
+    config, stopwatch = case_config(CASES[case], folder, overrides), Stopwatch(_device(), timed)
     importlib.import_module(f"benchmarks.{contender}").run(config, CASES[case].trains, stopwatch, _device())
     return stopwatch.summary()

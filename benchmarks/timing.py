@@ -15,10 +15,11 @@ class Finished(Exception):
 class Stopwatch:
     """Call `tick` after each iteration. It raises Finished when it has its windows."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, seconds: float | None = None) -> None:
         self._device = device
         # The warm-up has to meet, compile and capture each update's common shapes.
-        self._warmup, self._window, self._seconds = (40, 10, 3) if device.type == "cuda" else (4, 1, 30)
+        self._warmup, self._window, self._seconds = (40, 10, 3.0) if device.type == "cuda" else (4, 1, 30.0)
+        self._seconds = seconds or self._seconds
         self.extracting = 0.0  # An iteration's share of the seconds that are spent once, before the loop.
         self._ticks, self._marks, self._startup = 0, list[float](), 0.0
 

@@ -8,10 +8,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from vqaood.datasets.batches import BatchSource
 from vqaood.datasets.loaders import Ranks, TestLoader, TrainLoader
 from vqaood.datasets.placement import Destination
-from vqaood.engine.building import build_dataset, build_tokenizer, data_spec
+from vqaood.engine.building import build_dataset, build_tokenizer, data_spec, training_data
 from vqaood.models.schemes import XGGM
 from vqaood.models.vqa_model import VQAModel
-from vqaood.structures import TrainingData
 
 
 def operations(config: dict[str, Any], trains: bool, device: torch.device) -> int:
@@ -32,9 +31,12 @@ def operations(config: dict[str, Any], trains: bool, device: torch.device) -> in
     counted_on = torch.device("meta" if config["model"]["backbone"]["type"] == "LXMERT" else "cpu")
     with counted_on:
         model = VQAModel(spec, **config["model"])
+    data = training_data(dataset, dataset.training(), tokenizer, spec)
     for part in model.parts():
         part.set_precision(torch.float32)
-        part.fit(TrainingData(source.questions, spec.answers))
+        part.fit(data)
+    if model.scheme.twins(data) is not None:
+        batch = batch._replace(twin_tokens=batch.tokens, twin_target=batch.target)
     model.to(counted_on)
     batch = batch._replace(features=batch.features.float(), free_shapes=device.type == "cpu")
     batch = batch.map(lambda tensor: tensor.to(counted_on))

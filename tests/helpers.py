@@ -13,7 +13,8 @@ from PIL import Image
 
 from vqaood.apis.config import load_config
 from vqaood.runs.checkpoint import Checkpoint
-from vqaood.structures import Batch, DataSpec
+from vqaood.structures import Batch, DataSpec, TrainingData
+from vqaood.structures.batch import TrainingImages, TrainingWords
 from vqaood.structures.questions import Question, Questions
 
 ROOT = Path(__file__).parents[1]
@@ -81,6 +82,7 @@ def random_batch(size=4, spec=SPEC, seed=0):
         rows=torch.arange(size),
         token_budget=size * 7,
     )
+    batch = batch._replace(twin_tokens=tokens.roll(1, 0), twin_target=batch.target.roll(1, 0))
     return batch._replace(voted_answers=torch.arange(len(spec.answers)).repeat(size, 1), votes=batch.target.clone())
 
 
@@ -93,6 +95,19 @@ def voted(*references, types=None):
     for row, name in zip(rows, types or [], strict=False):
         row.question_type = row.answer_type = name
     return Questions.of({"test": rows})
+
+
+def fit(model):
+    """On 20 questions, each with a hint for some of its regions."""
+    questions, spec = voted(*[["a"] * 7 + ["b"] * 3] * 20, types="xy" * 10), model.spec
+    classes = (np.random.default_rng(0).random((20, spec.regions)) < 0.5) | np.eye(spec.regions, dtype=bool)[0]
+    arrays = {"features": np.zeros((20, spec.regions, 1)), "object_ids": classes.astype(int)}
+    images = TrainingImages(arrays, np.full(20, spec.regions), np.arange(20), ["b", "a"])
+    data = TrainingData(questions, spec.answers, images, TrainingWords(lambda texts: [[1]] * len(texts), 0))
+    for part in model.parts():
+        part.fit(data)
+    model.scheme.twins(data)
+    return model
 
 
 def encode(array, dtype="<f4"):

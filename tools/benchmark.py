@@ -24,13 +24,14 @@ def main() -> None:
         help=f"{', '.join(CASES)} (default: the first three)",
     )
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--seconds", type=float, help="the least time to measure each (default: 30, and 3 on a GPU)")
     parser.add_argument("--out", type=Path, metavar="BENCH.json")
     add_cfg_options(parser)
     args = parser.parse_args()
     with errors_reported():
         from benchmarks.harness import benchmark, table
 
-        results = benchmark(args.cases, args.contenders, parse_cfg_options(args))
+        results = benchmark(args.cases, args.contenders, parse_cfg_options(args), timed=args.seconds)
         print(table(results))
         if args.out:
             write_json(args.out, results, indent=2)

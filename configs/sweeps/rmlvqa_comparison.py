@@ -8,6 +8,7 @@ rows = [
     dict(label="LMH", config="lmh/updn"),
     dict(label="CF-VQA", config="cfvqa/updn"),
     dict(label="AdaVQA", config="adavqa/updn"),
+    dict(label="D-VQA", config="dvqa/updn"),
     dict(label="RMLVQA", config="rmlvqa/updn"),
 ]
 quoted = [
@@ -24,6 +25,13 @@ quoted = [
             "AdaVQA": [54.02],
             "RMLVQA": [60.41],
         },
+    ),
+    dict(
+        source="D-VQA's release, at its best test epoch",
+        benchmark="vqacp",
+        protocol="classic",
+        columns=["all"],
+        rows={"D-VQA": [61.91]},
     ),
     dict(
         source="RMLVQA's poster",

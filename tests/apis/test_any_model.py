@@ -46,6 +46,7 @@ def folder(own, tmp_path_factory):
     folder = tmp_path_factory.mktemp("any")
     parts = {"train": range(100), "near": range(100, 120), "far": range(120, 135), "late": range(135, 150)}
     files = {name: write_json(folder / f"{name}.json", rows(images)) for name, images in parts.items()}
+    write_json(files["late"], [{key: row[key] for key in row.keys() - {"site"}} for row in rows(parts["late"])])
     store = {"features": own / "data/features.h5"}
     prepare_custom(files["train"], {name: files[name] for name in ("near", "far")}, folder / "data", **store)
     prepare_custom(None, {"late": files["late"]}, folder / "late", **store)
@@ -88,8 +89,12 @@ def test_the_report_judges_every_test_and_a_later_one_joins_its_row(folder, tmp_
         train(later | {"work_dir": str(tmp_path / "refused")})
     text = report([folder / "runs"], ReportOptions(by=["site"], consistency=["same"], shortcuts=True, out=tmp_path))
     baseline, other = records(tmp_path / "scores.csv")
-    assert (float(baseline["late/all"]), other["late/all"]) == (pytest.approx(late["metrics"]["all"], abs=1e-3), "")
+    assert (float(baseline["late/all"]), other["late/all"]) == (
+        pytest.approx(late["metrics"]["late/all"], abs=1e-3),
+        "",
+    )
     assert all(f"curve of UpDn, on {name}/all" in text for name in ("near", "far", "late"))
+    assert "late is left out. These questions have no column 'site'" in text
     assert "no more than a random cut's" in text and "CS(2)" in text and "counterexamples" in text
     assert all((tmp_path / f"{name}.png").is_file() for name in ("id_ood", "id_ood_far", "examples_far", "id_ood_late"))
     sites = {row["group"]: row["UpDn"] for row in records(tmp_path / "breakdowns.csv") if row["test"] == "near"}
@@ -135,6 +140,8 @@ def test_an_outside_model_is_a_row(folder, tmp_path):
     for work_dir in (tmp_path / "run", folder / "runs/baseline"):
         with pytest.raises(UserError, match="holds another run"):
             evaluate_prepared(files[::-1], folder / "data", work_dir=work_dir)
+    with pytest.raises(UserError, match="holds a run on other questions"):
+        evaluate_prepared(files, folder / "late", work_dir=tmp_path / "run")
     with pytest.raises(UserError, match="lacks 30 of the 60 questions"):
         evaluate_prepared(files[0], folder / "data")
 
@@ -150,7 +157,7 @@ def test_a_log_that_only_numbers_its_rows(folder, tmp_path):
         for n, (row, answer) in enumerate(truth(folder, tmp_path, splits=["near"]))
     ]
     results = evaluate_prepared(write_lines(tmp_path / "log.jsonl", map(json.dumps, log[::-1])), folder / "data")
-    assert results.metrics["all"] == 75 and "no answers for far or id" in results.remarks[0]
+    assert results.metrics["near/all"] == 75 and "no answers for far or id" in results.remarks[0]
     shifted = [row | {"doc_id": (row["doc_id"] + 3) % 60} for row in log]
     with pytest.raises(UserError, match="do not tell them apart|different answers"):
         evaluate_prepared(write_lines(tmp_path / "log.jsonl", map(json.dumps, shifted)), folder / "data")
@@ -161,6 +168,9 @@ def test_pictures_in_memory_arrays_and_abstaining(folder, own, tmp_path):
     ask, pixels = vqaood.Inferencer(path), np.asarray(picture)
     answers = ask.answer_all([own / "101.png", picture, pixels, pixels / 255], ["What colour is it?"] * 4)
     assert all(each == answers[0] for each in answers)
+    assert ask(pixels / 255 * 1.1 - 0.02, "What colour is it?")[0].answer == "blue"
+    with pytest.raises(UserError, match="only adds rows to a test"):
+        vqaood.Inferencer(path, overrides={"model.prediction_rules.mine.type": "Head"})
     assert answers[0][0].answer == "blue" and 0.5 < answers[0][0].score <= sum(score for _, score in answers[0]) <= 1
     with pytest.raises(UserError, match=r"has \(3, 16, 16\)"):
         ask(pixels.transpose(2, 0, 1), "Why?")
@@ -172,5 +182,6 @@ def test_pictures_in_memory_arrays_and_abstaining(folder, own, tmp_path):
     predict(path, folder / "near.json", images=own, out=tmp_path / "careful.csv", abstain=10)
     given = {(row["question"], bool(row["answer"])) for row in records(tmp_path / "careful.csv")}
     assert ("What colour is it?", True) in given and ("Who took it?", True) not in given
+    assert len(evaluate_prepared(tmp_path / "careful.csv", folder / "data", ["near"]).remarks) == 1
     with pytest.raises(UserError, match="no threshold was fitted"):
         vqaood.Inferencer(path, overrides={"model.objective.alpha": 1.0}, abstain=10)

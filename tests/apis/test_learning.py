@@ -26,7 +26,7 @@ PRIOR = np.linspace(2, 1, 8) / 12
 
 @pytest.fixture(scope="module")
 def scenes(tmp_path_factory):
-    """Each image shows two counts, and is asked for both. The test reverses the answers' prior."""
+    """Each image shows two counts in two regions, and is asked for both. The test reverses the answers' prior."""
     root, rng, lines = tmp_path_factory.mktemp("scenes"), np.random.default_rng(0), []
     for name, count, prior in (("train", 400, PRIOR), ("test", 100, PRIOR[::-1])):
         rows = []
@@ -35,8 +35,16 @@ def scenes(tmp_path_factory):
             arrays["features"] = 0.1 * arrays["features"] + np.eye(8)[values].flatten()
             lines.append(tsv_line(image, arrays))
             for asked, value in zip(("cubes", "balls"), values.tolist(), strict=True):
-                rows.append({"image": image, "question": f"How many {asked}?", "answer": value})
+                rows.append(
+                    {
+                        "id": 2 * image + (asked == "balls"),
+                        "image": image,
+                        "question": f"How many {asked}?",
+                        "answer": value,
+                    }
+                )
         write_json(root / f"{name}.json", rows)
+    write_json(root / "hints.json", {number: [1, 0.9] for number in range(800)})
     import_features([write_lines(root / "features.tsv", lines)], root / "store.h5")
     prepare_custom(root / "train.json", root / "test.json", root, features=root / "store.h5")
     return root
@@ -49,7 +57,10 @@ def has_learned(results):
 
 @CONFIGS
 def test_a_small_model_learns(path, scenes, tmp_path):
-    assert has_learned(train(short_config(scenes, tmp_path, path, QUICK)))
+    config = short_config(scenes, tmp_path, path, QUICK)
+    if config["model"]["scheme"]["type"] in ("CSS", "CL", "HINT", "SCR", "GS", "MUTANT"):
+        config["model"]["scheme"]["hints"] = {"type": "HintFile", "path": str(scenes / "hints.json")}
+    assert has_learned(train(config))
 
 
 @BACKBONES.register_module()

@@ -47,12 +47,14 @@ def test_rmlvqa_learns_from_images_and_reports_both_heads_and_the_curve(own, tmp
     ),
 )
 def test_every_custom_config_runs_on_any_prepared_folder(own, demo_root, tmp_path, name):
+    sizes = SMALL_LXMERT if "lxmert" in name else SMALL
     for number, root in enumerate((own / "data", demo_root)):
-        results = train(
-            short_config(
-                root, tmp_path / str(number), name, SMALL_LXMERT if "lxmert" in name else SMALL, train_cfg__max_iters=3
-            )
-        )
+        config = short_config(root, tmp_path / str(number), name, sizes, train_cfg__max_iters=3)
+        if root != demo_root and name.startswith(("hint", "scr", "gs")):
+            with pytest.raises(UserError, match="needs hints, and the store has no class names"):
+                train(config)
+            continue
+        results = train(config)
         assert {"ood/all", "id/all", "gap/all"} <= results["metrics"].keys()
 
 

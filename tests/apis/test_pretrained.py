@@ -5,9 +5,21 @@ from collections import namedtuple
 
 import pytest
 import torch
+from PIL import Image
 
 import vqaood
-from tests.helpers import ROOT, cfg_options, read_json, run_tool, short_config, weights_of, write_json, write_lines
+from tests.helpers import (
+    ROOT,
+    cfg_options,
+    image_arrays,
+    read_json,
+    run_tool,
+    short_config,
+    tsv_line,
+    weights_of,
+    write_json,
+    write_lines,
+)
 from tests.methods import OBJECTIVES, SCHEMES
 from tests.tiny_models import save_tiny_model
 from vqaood.apis import test as testing
@@ -17,8 +29,10 @@ from vqaood.apis.report import report
 from vqaood.apis.sweep import sweep
 from vqaood.apis.train import train
 from vqaood.datasets.dataset import VQADataset
+from vqaood.engine.building import build_dataset
 from vqaood.errors import UserError
 from vqaood.preparation.extraction.towers import TowerExtractor
+from vqaood.preparation.features.importing import import_features
 from vqaood.reporting.sections import ReportOptions
 
 CONFIGS = {"blip": "baseline/blip_custom.py", "idefics3": "baseline/vlm_custom.py"}
@@ -99,6 +113,25 @@ def test_mistakes_are_named(config, tmp_path, overrides, cause):
         train(config(tmp_path, **overrides))
 
 
+def test_other_pictures_get_a_store_of_their_own(config, data, own, tmp_path):
+    (tmp_path / "dark").mkdir()
+    for number in range(45):
+        Image.new("RGB", (16, 16), (number, 0, 0)).save(tmp_path / f"dark/{number}.png")
+    lines = [tsv_line(f"{number}.png", image_arrays(number)) for number in range(45)]
+    import_features([write_lines(tmp_path / "features.tsv", lines)], tmp_path / "store.h5")
+
+    def features_for(images):
+        files = [data.parent / name for name in ("train.json", "test.json")]
+        prepare_custom(*files, tmp_path / "data", images=images, features=tmp_path / "store.h5")
+        store = build_dataset(config(tmp_path, dataset__data_root=str(tmp_path / "data"))).store
+        return store.checksum, store.path.stat().st_mtime_ns
+
+    first, dark, again = map(features_for, (own, tmp_path / "dark", own))
+    assert first == again and first[0] != dark[0]
+    Image.new("RGB", (17, 16), "white").save(tmp_path / "dark/0.png")
+    assert features_for(tmp_path / "dark")[0] != dark[0]
+
+
 def test_a_models_own_code_never_runs(config, tiny_model, tmp_path):
     folder = shutil.copytree(tiny_model("blip"), tmp_path / "model")
     write_lines(folder / "planted.py", ["raise SystemExit('ran')"])
@@ -151,10 +184,12 @@ def test_a_towers_store_is_sized_first_resumes_and_is_made_once(config, tmp_path
         for family in CONFIGS
         for slot, names in (("objective", OBJECTIVES), ("scheme", SCHEMES))
         for name in names
+        if name not in ("MFE", "DVQA")  # These need UpDn's attended vector.
     ],
 )
 def test_every_objective_and_scheme_applies(config, tmp_path, family, slot, name):
     part = {"objective": OBJECTIVES, "scheme": SCHEMES}[slot][name] | {"type": name}
+    part |= {"hints": {"type": "RandomHints"}} if name in ("CSS", "CL", "HINT", "SCR", "GS", "MUTANT") else {}
     train(
         config(
             tmp_path,

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from tests.engine.tape import TapeRecorder
-from tests.helpers import SPEC, TINY_LXMERT, random_batch, voted
+from tests.helpers import SPEC, TINY_LXMERT, fit, random_batch
 from tests.methods import EACH_PART, model_settings
 from vqaood.engine.execution.cuda_graphs import CudaGraphs
 from vqaood.engine.execution.memory_needs import bytes_needed
@@ -15,7 +15,7 @@ from vqaood.engine.optim.schedules import StepRate, WarmupLinearRate
 from vqaood.errors import UserError
 from vqaood.models.schemes import Scheme, Update
 from vqaood.models.vqa_model import VQAModel
-from vqaood.structures import DataSpec, Share, TrainingData
+from vqaood.structures import DataSpec, Share
 
 CPU = World(torch.device("cpu"))
 BERT_ADAM = dict(optimizer=dict(type="BertAdam", lr=1e-3), lr_mult=dict(backbone=0.25), clip_norm=5)
@@ -26,10 +26,7 @@ XGGM = dict(type="XGGM", relations=dict(type="FeatureRelations"))
 
 def new_model(backbone=TINY_LXMERT, scheme=None, objective=None):
     torch.manual_seed(0)
-    model = VQAModel(SPEC, backbone, objective, scheme)
-    for part in model.parts():
-        part.fit(TrainingData(voted(*[["a"] * 7 + ["b"] * 3] * 20), SPEC.answers))
-    return model
+    return fit(VQAModel(SPEC, backbone, objective, scheme))
 
 
 def executor_for(model, settings=BERT_ADAM, precision="float32", world=CPU, **options):
@@ -137,7 +134,8 @@ def test_every_method_can_be_replayed_in_bfloat16(pairing, monkeypatch):
     plain.free_shapes = taped.free_shapes = False
     recorder = TapeRecorder()
     taped.graphs = CudaGraphs(recorder)
-    (weights, *outputs), (taped_weights, *taped_outputs) = train_and_predict(plain, 8), train_and_predict(taped, 8)
+    steps = 16 if "SCR" in pairing else 8  # Each of its three stages has to repeat.
+    (weights, *outputs), (taped_weights, *taped_outputs) = (train_and_predict(each, steps) for each in (plain, taped))
     assert recorder.replays > 3
     assert taped_outputs == outputs
     torch.testing.assert_close(taped_weights, weights, rtol=0, atol=0)
@@ -179,6 +177,14 @@ def test_compiling_that_was_asked_for_must_work(without_a_compiler):
         train_and_predict(executor, 1)
 
 
+def test_second_gradients_are_never_compiled():
+    model = new_model(UPDN, dict(type="MFE"))
+    (executor := executor_for(model)).compile_for(10**9, 4)
+    assert not executor.is_compiled
+    with pytest.raises(UserError, match="MFE takes a gradient of a gradient"):
+        executor_for(model, compile=True).compile_for(1, 4)
+
+
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_float32_means_no_tf32_in_either_pass(precision):
     executor, seen = executor_for(new_model(), precision=precision), []
@@ -192,6 +198,8 @@ def test_float32_means_no_tf32_in_either_pass(precision):
 def compiled_readings(pairing, world, compile, **options):
     torch.compiler.reset()
     executor = executor_for(new_model(**model_settings(*pairing)), world=world, compile=compile, **options)
+    if any(part.takes_second_gradients for part in executor.model.parts()):
+        pytest.skip("it is never compiled")
     executor.compile_for(6, 4)
     assert executor.is_compiled == compile
     return train_and_predict(executor, 6)[1]

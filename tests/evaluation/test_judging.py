@@ -164,6 +164,8 @@ def test_a_breakdown_names_its_worst_group():
 
 
 def test_free_form_answers():
+    assert holds("**Yes**.", "yes") and holds("“liver”", "liver") and not holds("不是！", "是")
+    assert recall("答案是肝脏。", "肝脏") == recall("红！", "红") == 1
     assert recall("The right lung", "left lung") == 0.5 and recall("lung, lung", "left lung") == 2 / 3
     assert holds("No, it is not.", "no") and not holds("yes, it is normal", "no")
     questions, _ = table([("", "?", answer, 0, 1) for answer in ("couch", "2", "left lung", "no", "a")])

@@ -75,10 +75,13 @@ class Executor:
         self.readings = Readings()
         self._working: dict[str, Tensor] = {}
         self._packed: PackedWeights | None = None
-        self._packs = self.free_shapes and PackedWeights.helps(world.device, self.dtype)
         frozen = [each for each in product_weights(model, self.dtype).values() if self._packs]
         self._frozen = PackedWeights(frozen) if 0 < sum(map(torch.numel, frozen)) <= _MOST_PACKED else None
         self._loss_names: dict[str, list[str]] = {}
+
+    @property
+    def _packs(self) -> bool:
+        return self.free_shapes and PackedWeights.helps(self.world.device, self.dtype)
 
     @property
     def is_compiled(self) -> bool:

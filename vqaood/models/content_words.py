@@ -9,7 +9,7 @@ from vqaood.structures import Batch, DataSpec, TrainingData
 
 
 class ContentWords(Part):
-    """Called with a training batch, it marks [B, T] the tokens that are no padding, no prompt and not the type's opening."""
+    """Marks [B, T] the tokens of a training batch that are not padding, the prompt or the type's opening."""
 
     openings: Tensor
 

@@ -45,7 +45,8 @@ class VQAModel(nn.Module):
                 )
             if (part.reads_question or part.needs_blind_question) and not self.backbone.question_is_blind:
                 raise UserError(
-                    f"{type(part).__name__} needs a question vector that has not seen the image, and {backbone['type']}'s has."
+                    f"{type(part).__name__} needs a question vector that has not seen the image, and "
+                    f"{backbone['type']}'s has."
                 )
         self.scheme.check(self.objective)
         self.backbone.gives_question = any(part.reads_question for part in self.parts())

@@ -73,9 +73,7 @@ def verdict_tables(resampled: Resampled, baseline: Method) -> Iterator[Table]:
                 ["method"],
                 [],
                 title,
-                notes=[
-                    f"{baseline.label} has no curve here. That takes a test of its checkpoint on the folder that it was trained on."
-                ],
+                notes=[f"{baseline.label} has no curve here. That takes a test on the folder that it was trained on."],
             )
             continue
         for method in (each for each in comparison.methods if each is not baseline):

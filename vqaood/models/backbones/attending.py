@@ -30,6 +30,7 @@ class AttendingBackbone(GRUBackbone):
 def attending(backbone: Backbone, user: object) -> AttendingBackbone:
     if not isinstance(backbone, AttendingBackbone):
         raise UserError(
-            f"{type(user).__name__} works on the attended image vector of UpDn, which {type(backbone).__name__} does not have."
+            f"{type(user).__name__} works on the attended image vector of UpDn, which "
+            f"{type(backbone).__name__} does not have."
         )
     return backbone

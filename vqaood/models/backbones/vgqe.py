@@ -18,7 +18,7 @@ from vqaood.structures import Batch, DataSpec, Encoded, Need
 
 @BACKBONES.register_module()
 class VGQE(UpDn):
-    """Each word x attends to the regions by their labels l, and is fused with what it finds before a two-way GRU reads it:
+    """Each word x attends to the regions by their labels l, and a two-way GRU reads it fused with what it finds:
 
         α = softmax_i Lin(Lin(l_i ⊙ x))        g = FC(Σ α_i v_i) ⊙ FC(MLP(x))
 
@@ -53,6 +53,9 @@ class VGQE(UpDn):
             fully_connected(spec.feature_width, width),
             nn.Sequential(mlp(word_width, half, half), *fully_connected(half, width)),
         )
+        for name, weight in (*self.found.named_parameters(), *self.word.named_parameters()):
+            if name.endswith(("weight", "weight_g")):  # He's scale. At torch's, almost nothing would reach the GRU.
+                weight.data *= 6**0.5
         self.gru, self.backward_gru = GRU(width, half), GRU(width, half)
 
     def encode_question(self, batch: Batch, words: Tensor | None = None) -> Tensor:

@@ -20,7 +20,7 @@ WHERE_FROM = (
 
 
 class NoHints(UserError):
-    """The store does not allow deriving them, and none were given."""
+    """None can be derived from this store and these questions."""
 
 
 class Hints(Part):
@@ -48,13 +48,13 @@ class Hints(Part):
         assert data.images is not None
         try:
             scores = self.derive(data, data.images)
+            scores = scores * (np.arange(scores.shape[1]) < data.images.region_counts[data.images.rows, None])
+            if not (hinted := int(scores.any(1).sum())):
+                raise NoHints(f"{type(self).__name__} marks no region for any of the {len(scores):,} questions.")
         except NoHints as error:
             if self.are_optional:
                 return f"Going on without the part of this method that needs hints: {error}"
             raise UserError(f"This method needs hints, and {error} {WHERE_FROM}") from error
-        scores = scores * (np.arange(scores.shape[1]) < data.images.region_counts[data.images.rows, None])
-        if not (hinted := int(scores.any(1).sum())):
-            raise UserError(f"{type(self).__name__} marks no region for any of the {len(scores):,} training questions.")
         self.table = torch.from_numpy(scores.astype(np.float16)).to(self.table.device)
         return f"{type(self).__name__}: {hinted:,} of {len(scores):,} training questions have hints"
 
@@ -87,7 +87,7 @@ def rows_by_id(data: TrainingData, known: list[str], source: object) -> dict[str
     found = {name: rows[own] for name in known if (own := f"train-{name}") in rows} or found
     if not found:
         raise UserError(
-            f"None of the {len(known):,} ids in {source}, such as {next(iter(known), '')!r}, is among the {len(rows):,} "
-            f"training questions', such as {next(iter(rows))!r}."
+            f"None of the {len(known):,} ids in {source}, such as {next(iter(known), '')!r}, is among the "
+            f"{len(rows):,} training questions', such as {next(iter(rows))!r}."
         )
     return found

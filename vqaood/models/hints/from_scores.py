@@ -31,9 +31,9 @@ class HintFile(Hints):
             name for name, row in rows.items() if np.shape(given[name]) not in ((counts[row],), (images.regions,))
         ]:
             raise UserError(
-                f"{self.path} has another number of regions than the store for {len(unfit):,} of {len(rows):,} questions: "
-                f"{unfit[0]!r} has {np.size(given[unfit[0]])}, and its image {counts[rows[unfit[0]]]}. Hints follow their "
-                "authors' regions, so with other features derive them anew."
+                f"{self.path} has another number of regions than the store for {len(unfit):,} of {len(rows):,} "
+                f"questions: {unfit[0]!r} has {np.size(given[unfit[0]])}, and its image {counts[rows[unfit[0]]]}. "
+                "Hints follow their authors' regions, so with other features derive them anew."
             )
         try:
             for name, row in rows.items():

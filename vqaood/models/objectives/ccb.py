@@ -15,7 +15,7 @@ from vqaood.structures import Batch, DataSpec, Encoded, Losses
 
 @OBJECTIVES.register_module()
 class CCB(LearnedMixin):
-    """A context branch z_c, on the question and the sum of the regions, learns which answers the type has. With LMH's g d:
+    """A branch z_c, on the question and the regions' sum, learns which answers the type has. With LMH's g d:
 
     loss = Σ (1 − b) ℓ(z + g d) / Σ (1 − b) + BCE(z_c, b > 0) + BCE(z + g d + z_c, y) + w · H(σ(g d))
     prediction = σ(z) σ(z_c)

@@ -1,4 +1,4 @@
-"""Mixed-capacity ensembles (Clark, Yatskar and Zettlemoyer, EMNLP 2020). A reconstruction: the VQA code is not released."""
+"""Mixed-capacity ensembles (Clark, Yatskar and Zettlemoyer, EMNLP 2020). A reconstruction."""
 
 from collections.abc import Iterable
 
@@ -47,12 +47,12 @@ def fitted_lines(logits: Tensor, prior: Tensor, target: Tensor, members: Tensor,
 
 @OBJECTIVES.register_module()
 class MCE(Objective):
-    """The model and a small one, on the mean word and the mean region, are each recalibrated alone on every batch, to g:
+    """The model and a small one, on the mean word and the mean region, are each recalibrated on every batch, to g:
 
         loss = BCE(g_high + g_low + π, y) + w · BCE(g_low + π, y)        prediction = g_high + π
 
-    π is the answers' prior, as logits. Answers of like frequency share a scale and a shift. Prediction takes the mean of
-    those over about the last 4,096 questions.
+    π is the answers' prior, as logits. Answers of like frequency share a scale and a shift. Prediction takes the mean
+    of those over about the last 4,096 questions.
     """
 
     needs_images, reads_question = True, False
@@ -72,6 +72,7 @@ class MCE(Objective):
     ) -> None:
         super().__init__(backbone, spec)
         self.low_weight, self.ridge, answers = low_weight, ridge, len(spec.answers)
+        self._pad_id = spec.pad_id
         self.words = nn.Embedding(len(spec.vocabulary), low_width, padding_idx=spec.pad_id)
         self.low = mlp(low_width + spec.feature_width, low_width, answers)
         self.register_buffer("prior", torch.zeros(answers))
@@ -91,7 +92,7 @@ class MCE(Objective):
 
     def loss(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
         assert batch.target is not None
-        words = self.words(batch.tokens).sum(1) / (batch.tokens != self.words.padding_idx).sum(1, True).clamp_min(1)
+        words = self.words(batch.tokens).sum(1) / batch.tokens.ne(self._pad_id).sum(1, True).clamp_min(1)
         both = logits, self.low(torch.cat([words, mean_region(batch)], 1)).float()
         lines = [fitted_lines(each, self.prior, batch.target, self.members, self.ridge) for each in both]
         self.fits.add_(F.pad(lines[0].detach(), (0, 0, 0, 1), value=1), alpha=len(logits))

@@ -22,12 +22,13 @@ def _flattened(head: nn.Module) -> list[Any]:
 
 @OBJECTIVES.register_module()
 class Unshuffling(Objective):
-    """Whole groups of questions are dealt into environments. Each has its own last layer W_e, and their mean W̄ predicts:
+    """Whole groups of questions are dealt into environments. Each has a last layer W_e, and their mean W̄ predicts:
 
         loss = Σ_e BCE(W_e φ(x), y) + λ · mean_e (‖W_e − W̄‖₂ / ‖W_e‖₁)²
 
     W̄ is the backbone's own last layer, and W_e − W̄ is learned. Questions are weighted so that every environment counts
-    as if each batch held equally many of it. `groups` are the types, or clusters of the words, as when there is one type.
+    as if each batch held equally many of it. `groups` are the types, or clusters of the words, which are also taken
+    when there is only one type.
     """
 
     reads_question = False

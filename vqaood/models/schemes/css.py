@@ -22,7 +22,7 @@ _CANDIDATES, _SHARPNESS, _CRITICAL_SHARE = 9, 10, 0.65
 
 @SCHEMES.register_module()
 class CSS(Scheme):
-    """The first update is the plain one, and finds the word, or the hinted regions, to which the answer is most sensitive.
+    """The first update is the plain one, and finds the word or hinted regions to which the answer is most sensitive.
 
     The second hides those. Its target lacks the `dropped_answers` that the model gives when it sees only them.
     A batch takes the regions with probability `image_share`, and with no hints never. `rate` scales the second update's
@@ -140,8 +140,10 @@ class CSS(Scheme):
 
 @SCHEMES.register_module()
 class CL(CSS):
-    """CSS with the one most sensitive region, and with h, h⁺ and h⁻ the joint vectors of the question, of its critical part
-    alone and of the rest:  + 2 · softplus(cos(h, h⁻) − cos(h, h⁺)).  h is computed afresh, where the release's is stale.
+    """CSS with the one most sensitive region, and a further term:  2 · softplus(cos(h, h⁻) − cos(h, h⁺))
+
+    h, h⁺ and h⁻ are the joint vectors of the question, of its critical part alone, and of the rest. h is computed
+    afresh, where the release's is stale.
     """
 
     trains_on_kept, passes_held = True, 3

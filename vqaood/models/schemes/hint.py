@@ -1,4 +1,4 @@
-"""HINT (Selvaraju et al., ICCV 2019), as in the replication by Shrestha, Kafle and Kanan. The authors released no code."""
+"""HINT (Selvaraju et al., ICCV 2019), as in the replication by Shrestha, Kafle and Kanan. There is no release."""
 
 from torch import Tensor
 

@@ -20,12 +20,12 @@ _GENERATORS = "generators"
 
 @SCHEMES.register_module()
 class MANGO(Scheme):
-    """Each word and region gets learned noise δ = G(ε) / ‖G(ε)‖, and the share `masked` of them is hidden. With that pass's p_δ:
+    """Each word and region gets learned noise δ = G(ε) / ‖G(ε)‖, and the share `masked` is hidden, giving p_δ:
 
         R = the objective's + KL(p ‖ p_δ) + KL(p_δ ‖ p)        the model minimises the clean objective + β R
 
-    Every `interval` iterations the generators maximise R, at `generator_rate` times the learning rate. They start afresh
-    every `lifetime` iterations.
+    Every `interval` iterations the generators maximise R, at `generator_rate` times the learning rate. They start
+    afresh every `lifetime` iterations.
     """
 
     passes_held = 2
@@ -48,9 +48,8 @@ class MANGO(Scheme):
             lifetime,
             generator_rate,
         )
-        self.words, self.regions = (
-            mlp(*[width] * 3) for width in (backbone.word_embedding.embedding_dim, spec.feature_width)
-        )
+        self._word_width = backbone.word_embedding.embedding_dim
+        self.words, self.regions = (mlp(*[width] * 3) for width in (self._word_width, spec.feature_width))
         self._pad_id, self._iteration = spec.pad_id, 0
         self._mask_id = spec.vocabulary.index("[MASK]") if "[MASK]" in spec.vocabulary else spec.pad_id
 
@@ -84,9 +83,8 @@ class MANGO(Scheme):
         return {"attack": -self._under_noise(backbone, objective, batch, logits, *self.draw_noise(batch))}
 
     def draw_noise(self, batch: Batch) -> list[Tensor]:
-        grids = {self.words: batch.tokens.shape, self.regions: batch.features.shape[:2]}
-        seeds = {each: batch.features.new_empty(*grid, each[0].in_features).normal_() for each, grid in grids.items()}
-        return [F.normalize(generator(seed), dim=2) for generator, seed in seeds.items()]
+        shapes = {self.words: (*batch.tokens.shape, self._word_width), self.regions: batch.features.shape}
+        return [F.normalize(each(batch.features.new_empty(shape).normal_()), dim=2) for each, shape in shapes.items()]
 
     def _under_noise(
         self,

@@ -1,4 +1,4 @@
-"""MUTANT's pairs and answer projection (Gokhale et al., EMNLP 2020). Its type exposure is the objective `TypeExposure`."""
+"""MUTANT's pairs and answer projection (Gokhale et al., EMNLP 2020). `TypeExposure` is its other half."""
 
 from pathlib import Path
 
@@ -26,12 +26,12 @@ _VECTOR_WIDTH = 300
 
 @SCHEMES.register_module()
 class MUTANT(Scheme):
-    """Each question has a mutant (′), from the file `mutants` or from our stand-in edits. With u and p_a the projections of
-    the joint vector and of answer a's vector, which is GloVe's, or without `glove` a fixed random one:
+    """Each question has a mutant (′), from the file `mutants` or from our stand-in edits. u and p_a are projections
+    of the joint vector and of answer a's vector, which is GloVe's, or without `glove` a fixed random one:
 
         loss = the objective's on both + w · (NCE + NCE′ + |cos(u, u′) − cos(p_a*, p_a*′)|),    NCE = CE(cos(u, p), a*)
 
-    w is `projection_weight`, by default the number of answers. `mutant_weight` scales the objective's loss on the mutant.
+    w is `projection_weight`, by default the number of answers. `mutant_weight` scales the mutant's own loss.
     """
 
     needs_images = True

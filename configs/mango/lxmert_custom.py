@@ -1,0 +1,3 @@
+_base_ = "../baseline/lxmert_custom.py"
+
+model = dict(scheme=dict(type="MANGO"))

@@ -1,0 +1,3 @@
+_base_ = "../baseline/lxmert_custom.py"
+
+model = dict(objective=dict(type="MCE"))
