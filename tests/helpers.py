@@ -24,6 +24,7 @@ TINY_LXMERT = dict(type="LXMERT", width=16, heads=2, language_layers=2, object_l
 SHORT_RUN = {
     "model.backbone.width": 16,
     "model.backbone.dropout": 0.1,
+    "optim_wrapper.optimizer.lr": 1e-3,
     "train_cfg.max_epochs": 2,
     "train_dataloader.batch_size": 32,
 }

@@ -26,7 +26,10 @@ def test_each_target_installs_what_it_needs_once_and_in_plain_sight(tmp_path):
     done, asked = make(tmp_path, "demo")
     assert "6 GB" in done.stdout and "--editable .\n" in asked and "tools/train.py" in asked
     assert "--quiet" not in asked and "requirement" not in asked
-    assert make(tmp_path, "test")[1] == "-m pip install --requirement requirements/tests.txt\n-m pytest\n"
+    assert (
+        make(tmp_path, "test")[1]
+        == "-m pip install --requirement requirements/tests.txt\n-m pytest --numprocesses 2 --dist loadfile\n"
+    )
     assert make(tmp_path, "check-gpu")[1] == "-m benchmarks.check_gpu --out gpu_check.json\n"
 
 

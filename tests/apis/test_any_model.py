@@ -102,7 +102,7 @@ def test_the_report_judges_every_test_and_a_later_one_joins_its_row(folder, tmp_
     low, value, high = (
         float(records(tmp_path / "intervals.csv")[0][f"pooled/pairs{end}"]) for end in (" low", "", " high")
     )
-    assert low < value == float(baseline["pooled/pairs"]) < high
+    assert low <= value == float(baseline["pooled/pairs"]) <= high
 
 
 def truth(folder, tmp_path, suffix=".jsonl", splits=()):

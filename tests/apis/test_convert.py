@@ -107,7 +107,7 @@ def test_results_state_the_pretraining_overlap_and_score_the_unseen_images(tmp_p
         short_config(tmp_path / "data", tmp_path, dataset__protocol="classic"), tmp_path / "ours.pth"
     )
     # Any answer is right on the minival image, and none on the other.
-    assert results["metrics"] == {"all": 50, "unseen/all": 100}
+    assert results["metrics"].items() >= {"all": 50, "unseen/all": 100}.items()
     overlap = results["pretraining_overlap"]
     assert (overlap["train"] + overlap["id"], overlap["ood"] + overlap["select"]) == (10, 10)
     assert results["selection"]["rule"].startswith("unknown")

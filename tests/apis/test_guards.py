@@ -150,7 +150,7 @@ def test_predictions_as_people_have_them(run, tmp_path, record, score, remark):
     records = [record(*each.values()) for each in read_json(run / "predictions_ood.json")]
     results = evaluate_prepared(write_json(tmp_path / "said.json", records), run / "data", ["ood"])
     assert results.metrics["all"] == score and len(results.remarks) == (remark is not None)
-    assert remark is None or re.search(remark, results.table())
+    assert remark is None or re.search(remark, results.remarks[0])
 
 
 def test_predictions_that_could_be_misread_are_refused(run, tmp_path):

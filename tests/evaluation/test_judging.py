@@ -139,6 +139,11 @@ def test_selective_prediction():
     assert abstaining.coverage_at(np.array([0.9, 0.8, 0.8, 0.6, 0.5]), points, 1) == 20
 
 
+def test_a_timid_model_is_lifted_past_one_half():
+    confidence, right = np.repeat([0.1, 0.3], 1000), np.r_[np.arange(1000) < 200, np.arange(1000) < 900]
+    assert Calibration.fit(confidence, right * 1.0)(np.array([0.1, 0.3])) == pytest.approx([0.2, 0.9], abs=0.01)
+
+
 def test_the_temperature_undoes_overconfidence_and_keeps_a_distribution():
     rng = np.random.default_rng(0)
     odds = rng.normal(1, 2, 20_000)

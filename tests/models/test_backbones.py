@@ -58,7 +58,7 @@ def test_what_it_returns(name):
     torch.testing.assert_close(backbone(batch, words=backbone.word_embedding(batch.tokens)).joint, encoded.joint)
 
     other = backbone(batch._replace(features=batch.features[rows], boxes=batch.boxes[rows]))
-    torch.testing.assert_close(other.question, encoded.question)
+    assert torch.allclose(other.question, encoded.question, 1.3e-6, 1e-5) == backbone.question_is_blind
     assert torch.equal(other.joint, encoded.joint) != backbone.sees_images
     torch.testing.assert_close(
         [part.joint for part in backbone.with_mismatches(batch, rows)], [encoded.joint, other.joint]

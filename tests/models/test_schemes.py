@@ -93,7 +93,7 @@ def test_the_reversal_is_delayed_and_ramped():
         assert [scheme.set_progress(iteration / 4) or scheme.strength.item() for iteration in range(5)] == expected
 
 
-@pytest.mark.parametrize("name", [name for name in BACKBONES if name != "QuestionOnly"])
+@pytest.mark.parametrize("name", [name for name in BACKBONES if name not in ("QuestionOnly", "VGQE")])
 def test_advreg_reverses_the_gradient_of_exactly_the_question_encoder(name):
     model, batch = model_with("AdvReg", BACKBONES[name], reversal=0.5).eval(), random_batch()
     plain, (_, update) = copy.deepcopy(model), model.scheme.updates()

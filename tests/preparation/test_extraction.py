@@ -12,6 +12,7 @@ from tests.helpers import save_vision_model
 from vqaood.errors import UserError
 from vqaood.preparation.extraction import extractor
 from vqaood.preparation.extraction import to_store as extraction
+from vqaood.preparation.extraction.image_files import ImageFiles
 from vqaood.preparation.extraction.images import read_image
 from vqaood.preparation.extraction.to_store import extract
 
@@ -85,7 +86,7 @@ def test_a_copy_in_another_format_has_the_same_digest(tmp_path):
     for name, pixels in (("a.png", COLORS), ("b.bmp", COLORS), ("c.png", COLORS[::-1])):
         Image.fromarray(pixels).save(tmp_path / name)
     store = extract(
-        tmp_path,
+        ImageFiles(tmp_path),
         ["a.png", "b.bmp", "c.png"],
         tmp_path / "f.h5",
         str(save_vision_model(tmp_path / "m", "dinov2")),
@@ -109,7 +110,7 @@ NAMES = [f"{number}.jpg" for number in range(10)]
 @pytest.mark.parametrize("kind", ["resnet", "dinov2"])
 def test_regions_are_the_cells_of_the_models_feature_map(folder, kind):
     path = save_vision_model(folder / "model", kind)
-    store = extract(folder, NAMES, folder / "store.h5", str(path), None, grid=2, float32=True)
+    store = extract(ImageFiles(folder), NAMES, folder / "store.h5", str(path), None, grid=2, float32=True)
     size = {"resnet": 64, "dinov2": 24}[kind]
     assert store.source == {"kind": "extracted", "model": str(path), "size": size, "grid": 2}
     assert store.arrays["boxes"][0, 1].tolist() == [0.5, 0, 1, 0.5]
@@ -130,7 +131,7 @@ def test_a_bad_image_is_named_and_finished_work_is_kept(folder, monkeypatch):
 
     def run(out="store.h5"):
         counts.clear()
-        store = extract(folder, NAMES, folder / out, model, None, 2)
+        store = extract(ImageFiles(folder), NAMES, folder / out, model, None, 2)
         return store.arrays["features"][np.argsort(store.image_ids)]
 
     (folder / "3.jpg").write_bytes(whole[:-300])
@@ -141,7 +142,7 @@ def test_a_bad_image_is_named_and_finished_work_is_kept(folder, monkeypatch):
     (folder / "3.jpg").write_bytes(whole)
     (folder / "0.jpg").write_bytes(whole)
     resumed = run()
-    assert sum(counts) == 3 and not spool.exists()
+    assert counts == [1, 3] and not spool.exists()  # The first call sizes the store.
     np.testing.assert_allclose(resumed, run("fresh.h5"), rtol=2e-3, atol=1e-3)
     run()
     assert counts == []
@@ -149,15 +150,23 @@ def test_a_bad_image_is_named_and_finished_work_is_kept(folder, monkeypatch):
 
 def test_missing_images_and_unsuitable_models_are_refused(folder):
     with pytest.raises(UserError, match="lacks 2 of the 12 images: 'x.jpg', 'y.jpg'"):
-        extract(folder, [*NAMES, "x.jpg", "y.jpg"], folder / "store.h5", "unused", None, 2)
+        extract(ImageFiles(folder), [*NAMES, "x.jpg", "y.jpg"], folder / "store.h5", "unused", None, 2)
     with pytest.raises(UserError, match="Raise --image-size"):
-        extract(folder, NAMES, folder / "store.h5", str(save_vision_model(folder / "model", "resnet")), 32, 2)
+        extract(
+            ImageFiles(folder), NAMES, folder / "store.h5", str(save_vision_model(folder / "model", "resnet")), 32, 2
+        )
 
 
 def test_bfloat16_is_recorded_and_a_float32_store_is_not_made_again(folder, monkeypatch):
     for module in (extractor, extraction):
         monkeypatch.setattr(module, "extraction_precision", lambda device: "bfloat16")
     run = partial(
-        extract, folder, NAMES, folder / "store.h5", str(save_vision_model(folder / "model", "dinov2")), None, 2
+        extract,
+        ImageFiles(folder),
+        NAMES,
+        folder / "store.h5",
+        str(save_vision_model(folder / "model", "dinov2")),
+        None,
+        2,
     )
     assert [run(float32=exact).source.get("precision") for exact in (False, True, False)] == ["bfloat16", None, None]

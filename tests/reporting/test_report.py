@@ -33,6 +33,7 @@ def runs(own, tmp_path_factory):
     prepare_custom(*files, folder / "data", images=own, extractor=str(own / "model"), grid=2, select_size=0)
     reference("prior", VQADataset(folder / "data"), folder / "runs/prior", {}, LABEL)
     base = {"model.backbone.width": 16, "train_cfg.max_epochs": 8, "train_dataloader.batch_size": 16}
+    base |= {"model.scheme.fusion": "concat", "optim_wrapper.optimizer.lr": 1e-2}
     for eta, seed in [(0.2, 0), (0.2, 1), (0.8, 0)]:
         settings = {"model__scheme__eta": eta, "randomness__seed": seed, "model__objective__type": "RMLVQA"}
         train(short_config(folder / "data", folder / f"runs/{eta}/{seed}", "xggm/updn_custom.py", base, **settings))
@@ -177,6 +178,6 @@ def test_any_score_can_be_compared(runs, tmp_path, metric):
     report([runs / "runs"], ReportOptions(baseline, metric, [metric], out=tmp_path, figures=False))
     first, second, _ = records(tmp_path / "scores.csv")
     name, expected = f"{metric} minus {baseline}", float(first[metric]) - float(second[metric])
-    assert float(first[name]) == pytest.approx(expected)
+    assert float(first[name]) == pytest.approx(expected, abs=2e-4)  # Each cell is rounded to four places.
     if "head" not in metric:
         assert float(first[f"{name} low"]) - 1e-9 <= expected <= float(first[f"{name} high"]) + 1e-9

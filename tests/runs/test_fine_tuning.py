@@ -35,7 +35,7 @@ def test_a_method_starts_from_a_baseline_and_remembers_what_that_has_seen(demo_r
     results = train(short_config(demo_root, tmp_path / "tuned", **start))
     base, tuned = (weights_of(tmp_path / name / "best.pth") for name in ("base", "tuned"))
     torch.testing.assert_close({name: tuned[name] for name in base}, base, rtol=0, atol=0)
-    assert "but scheme.fusion" in results["start"]["loaded"]
+    assert "but scheme.generator" in results["start"]["loaded"]
     with pytest.raises(UserError, match="trained or selected on"):
         train(short_config(demo_root, tmp_path / "leak", dataset__protocol="classic", **start))
     with pytest.raises(UserError, match="not the configured one"):

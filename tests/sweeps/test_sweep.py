@@ -84,7 +84,7 @@ def test_an_option_reaches_the_rows_that_have_it(tmp_path, capsys):
         dry_run=True,
     )
     commands = capsys.readouterr().out.splitlines()
-    assert [f"model.backbone.glove={glove!r}" in shlex.split(line) for line in commands] == [True, False, False, False]
+    assert [f"model.backbone.glove={glove!r}" in shlex.split(line) for line in commands] == [True] * 2 + [False] * 6
     with pytest.raises(UserError, match="Did you mean 'glove'"):
         sweep(path, work_dir=tmp_path, only=["LMH"], overrides={"model.backbone.glov": glove}, dry_run=True)
     assert not list(tmp_path.iterdir())

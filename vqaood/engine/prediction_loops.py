@@ -78,7 +78,7 @@ class SelectionLoop(_PredictionLoop):
         runner, (selection,) = self.runner, self.test_sets
         with self._between_hooks() as metrics:
             answered = self._predict(runner.model.choices or [HEADLINE], only_those=True)[selection.name]
-            runner.fitted = fit_on(selection, answered)
+            runner.fitted, runner.fitted_at = fit_on(selection, answered), runner.iter
             metrics.update(runner.fitted.metrics)
         return runner.fitted.metrics
 

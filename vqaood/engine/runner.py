@@ -49,6 +49,7 @@ class VQARunner(Runner):
         self.config, self.world = config, world
         self.best: dict[str, Any] | None = None  # The best selection score so far, and its iteration.
         self.validations: dict[int, dict[str, float]] = {}  # By iteration.
+        self.fitted_at: int | None = None  # A hook may save before `validations` has that iteration.
         self.fitted = Fitted()  # By the latest validation, or for the checkpoint under test.
         self.results: Results | None = None  # Of the latest test.
         self._training: Training | None = None
@@ -95,7 +96,7 @@ class VQARunner(Runner):
                     "With load_from or resume, train() builds its own model, so changes to runner.model would be lost. "
                     "To freeze a part, set optim_wrapper.lr_mult to 0 for it."
                 )
-            self.best, self.validations, self.fitted = None, {}, Fitted()
+            self.best, self.validations, self.fitted, self.fitted_at = None, {}, Fitted(), None
             training = Training(self.config, self.world, self.model if is_new else None)
         self._training = training
         self._use(training.final_test, training.remarks)
@@ -154,7 +155,7 @@ class VQARunner(Runner):
             checkpoint = self._training.checkpoint(
                 meta["iter"] if meta and "iter" in meta else self.iter, self.best, save_optimizer
             )
-            if checkpoint.iteration in self.validations:  # Otherwise it was fitted to other weights.
+            if checkpoint.iteration in (*self.validations, self.fitted_at):  # Otherwise it belongs to other weights.
                 checkpoint.fitted = msgspec.json.decode(msgspec.json.encode(self.fitted))
             checkpoint.progress = {"validations": self.validations, "stopped": self.train_loop.stop_training}
             contents = checkpoint.contents() | {"meta": {"epoch": int(checkpoint.epochs), "iter": checkpoint.iteration}}

@@ -14,7 +14,7 @@ METRICS_OF_ABSTAINING = (
     *(f"reliability@{cost}" for cost in COSTS),
 )
 _BINS, _SUREST = 15, 1e-15
-_TEMPERATURES = np.geomspace(0.1, 50, 200)
+_SLOPES = 1 / 50, 10  # The inverse temperature stays positive, so the order of answers is kept.
 
 
 class Calibration(msgspec.Struct):
@@ -22,19 +22,27 @@ class Calibration(msgspec.Struct):
 
     temperature: float  # Divides the log-odds of the best answer, which needs no more than its confidence.
     thresholds: dict[str, float]  # For each cost of a wrong answer, the least confidence, as the model gives it.
+    shift: float = 0.0  # Added to those log-odds. A temperature alone could never move a confidence across one half.
 
     @classmethod
     def fit(cls, confidence: np.ndarray, points: np.ndarray) -> Self:
+        from scipy.optimize import minimize  # Slow to import, and most scoring fits nothing.
+
         thresholds = {str(cost): best_threshold(confidence, points, cost) for cost in COSTS}
         if not _are_probabilities(confidence):
             return cls(1.0, thresholds)
         # As in Platt's scaling, so that a small set with no mistakes does not make every answer certain.
         targets, odds = (points * len(points) + 1) / (len(points) + 2), _log_odds(confidence)
-        losses = [(np.logaddexp(0, odds / each) - targets * odds / each).mean() for each in _TEMPERATURES]
-        return cls(float(_TEMPERATURES[np.argmin(losses)]), thresholds)
+
+        def loss(line: np.ndarray) -> float:
+            scaled = line[0] * odds + line[1]
+            return (np.logaddexp(0, scaled) - targets * scaled).mean()
+
+        slope, shift = minimize(loss, np.array([1.0, 0.0]), bounds=[_SLOPES, (None, None)]).x.tolist()
+        return cls(1 / slope, thresholds, shift)
 
     def __call__(self, confidence: np.ndarray) -> np.ndarray:
-        return np.exp(-np.logaddexp(0, -_log_odds(confidence) / self.temperature))
+        return np.exp(-np.logaddexp(0, -_log_odds(confidence) / self.temperature - self.shift))
 
     def of_ranked(self, confidence: np.ndarray) -> np.ndarray:
         """For [questions, answers], best first. An answer that shared what the best left over still does."""

@@ -62,7 +62,7 @@ class VGQE(UpDn):
         words = self.embed(batch, words)
         labels = batch.per_image(lambda images: self.labels(images.object_ids if self.class_names else images.features))
         # Two linear layers with nothing between them are one vector.
-        weights = softmax_over(words * self.match_score(self.match.weight.T).T @ labels.mT, batch.region_mask)
+        weights = softmax_over(words * (self.match_score.weight @ self.match.weight) @ labels.mT, batch.region_mask)
         grounded = self.found(weights @ batch.features) * self.word(words)
         return torch.cat([self.gru.states(grounded)[-1], self.backward_gru.states(grounded.flip(1))[-1]], 1)
 
