@@ -70,9 +70,10 @@ def test_a_split_by_a_column(file, cut, sites):
     assert sites.isdisjoint(row.metadata["site"] for rows in splits.values() for row in rows)
 
 
-def test_a_whole_number_is_the_same_with_a_point_zero(file):
+@pytest.mark.parametrize("written", ["17.0", "１７"])
+def test_a_group_is_the_same_however_its_number_is_written(file, written):
     benchmark = prepare(
-        file("all", range(400)), {"ood": file("test", range(400, 440), **{"Patient ID": "17.0"})}, group="Patient ID"
+        file("all", range(400)), {"ood": file("test", range(400, 440), **{"Patient ID": written})}, group="Patient ID"
     )
     assert not any(
         204 <= int(row.text[6:-1]) < 216 for name in ("train", "id", "select") for row in benchmark.splits[name]

@@ -7,7 +7,7 @@ from itertools import chain
 from vqaood.preparation.question_types import derive_question_types
 from vqaood.preparation.questions.benchmark_files import check_disjoint
 from vqaood.preparation.questions.own_answers import LEAST_PANEL
-from vqaood.structures.answers import lenient
+from vqaood.structures.answers import group_key, lenient
 from vqaood.structures.questions import Question
 
 
@@ -26,7 +26,7 @@ def harmonize(files: Mapping[str, list[Question]]) -> list[str]:
     spellings: dict[tuple[str, str], str] = {}
     for values in filter(None, (question.metadata for question in questions)):
         for name, value in values.items():
-            values[name] = spellings.setdefault((name, lenient(value)), value)
+            values[name] = spellings.setdefault((name, group_key(value)), value)
     return remarks + _number_apart(files)
 
 

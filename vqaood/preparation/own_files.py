@@ -9,7 +9,7 @@ from typing import NamedTuple
 from vqaood.errors import UserError, examples, suggestion
 from vqaood.io.rows import column_name
 from vqaood.runs.results import GAP, ID, OOD, POOLED, SELECT
-from vqaood.structures.answers import lenient
+from vqaood.structures.answers import group_key
 from vqaood.structures.questions import Question
 
 CUTS = ("changing-priors", "head-tail")
@@ -72,13 +72,13 @@ def split_by_values(
     name, _, values = cut.partition("=")
     value_of = column_getter(name, questions, renamed)
     present = Counter(map(value_of, questions))
-    known = set(map(lenient, present))
-    wanted = {lenient(values)} if lenient(values) in known else set(map(lenient, values.split(",")))
+    known = set(map(group_key, present))
+    wanted = {group_key(values)} if group_key(values) in known else set(map(group_key, values.split(",")))
     if absent := sorted(wanted - known):
         raise UserError(f"No row has {name}={absent[0]}. Its values are {examples([*present], 10)}.")
     if wanted == known:
         raise UserError(f"--split {cut} takes every row, and leaves none to train on.")
     sides: tuple[list[Question], list[Question]] = [], []
     for question in questions:
-        sides[lenient(value_of(question)) in wanted].append(question)
+        sides[group_key(value_of(question)) in wanted].append(question)
     return sides

@@ -53,6 +53,11 @@ def lenient(text: str) -> str:
     return _POINT_ZERO.sub(r"\1", _LAST_STOP.sub("", text))
 
 
+def group_key(text: str) -> str:
+    """How a column's values are compared: patient 17 is also 17.0, and １７."""
+    return lenient(unicodedata.normalize("NFKC", text))
+
+
 def normalize_punctuation(text: str) -> str:
     holds_number = _COMMA_IN_NUMBER.search(text) is not None
     result = text
