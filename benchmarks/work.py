@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
+from torch.utils.module_tracker import ModuleTracker
 
 from vqaood.datasets.batches import BatchSource
 from vqaood.datasets.loaders import Ranks, TestLoader, TrainLoader
@@ -11,6 +12,16 @@ from vqaood.datasets.placement import Destination
 from vqaood.engine.building import build_dataset, build_tokenizer, data_spec, training_data
 from vqaood.models.schemes import XGGM
 from vqaood.models.vqa_model import VQAModel
+
+
+class _NoModules(ModuleTracker):
+    """Counts by module are not needed, and their hooks forbid a gradient with respect to an input."""
+
+    def __enter__(self) -> "_NoModules":
+        return self
+
+    def __exit__(self, *arguments: object) -> None:
+        pass
 
 
 def operations(config: dict[str, Any], trains: bool, device: torch.device) -> int:
@@ -42,7 +53,9 @@ def operations(config: dict[str, Any], trains: bool, device: torch.device) -> in
     batch = batch.map(lambda tensor: tensor.to(counted_on))
     if isinstance(model.scheme, XGGM):
         model.scheme.branch = "relation"
-    with FlopCounterMode(display=False) as counter:
+    counter = FlopCounterMode(display=False)
+    counter.mod_tracker = _NoModules()
+    with counter:
         if not trains:
             model.eval().predict(batch)
         for update in model.scheme.updates() if trains else []:
