@@ -140,10 +140,6 @@ class Inferencer:
 
 
 def _as_source(image: Any) -> Any:
-    return (
-        Path(str(image))
-        if isinstance(image, _NAMES)
-        else image
-        if isinstance(image, PIL.Image.Image)
-        else np.asarray(image)
-    )
+    if isinstance(image, _NAMES):
+        return Path(str(image))
+    return image if isinstance(image, PIL.Image.Image) else np.asarray(image)

@@ -53,8 +53,8 @@ class Testing:
         remarks += [f"Questions cut to the tokenizer's length: {source.cut_questions:,}"] * bool(source.cut_questions)
         testing = cls(config, dataset, executor, loader, test_sets, path, remarks, checkpoint.fingerprint())
         training, then = dataset.protocol.train, checkpoint.data.get("splits", {})
-        is_its_own = training and all(then.get(name) == dataset.identity()["splits"][name] for name in training)
-        if is_its_own:
+        now = dataset.identity()["splits"]
+        if training and all(then.get(name) == now[name] for name in training):
             return testing.with_prior(dataset.training())
         for name in (config["model"].get("prediction_rules") or {}).keys() - model.rule_names():
             remarks.append(

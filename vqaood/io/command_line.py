@@ -100,7 +100,9 @@ def positive(text: str) -> int:
 
 
 def whole(text: str) -> int:
-    return positive(str(int(text) + 1)) - 1
+    if int(text) < 0:
+        raise ValueError(text)
+    return int(text)
 
 
 def add_vqa_ce(parser: ArgumentParser) -> None:

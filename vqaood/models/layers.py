@@ -19,6 +19,13 @@ def head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(*block(inputs, hidden), nn.Linear(hidden, outputs))
 
 
+def cosine_contrast(anchor: Tensor, near: Tensor, far: Tensor) -> Tensor:
+    """[B]: softplus(cos(anchor, far) − cos(anchor, near))"""
+    anchor = anchor.float()
+    to_near, to_far = (F.cosine_similarity(anchor, each.float()) for each in (near, far))
+    return F.softplus(to_far - to_near)
+
+
 def log_odds(log_chances: Tensor) -> Tensor:
     inside = log_chances.clamp_max(-1e-12)
     return inside - (-inside.expm1()).log()

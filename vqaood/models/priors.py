@@ -14,10 +14,16 @@ from vqaood.structures.rule_names import PRIOR_ANSWERS, PRIOR_SHARES
 _MOST_DENSE_CELLS, _LEAST_COMMON = 1 << 25, 10
 
 
+def _places_in(listed: list[str], answers: Column) -> np.ndarray:
+    """An unlisted spelling is normalised, and is -1 if it is still not there."""
+    index = {answer: number for number, answer in enumerate(listed)}
+    return answers.map(lambda answer: index.get(answer, index.get(normalize(answer), -1)))
+
+
 def vote_counts(data: TrainingData) -> Cells:
-    """The votes for each listed answer in each question type. Unlisted spellings are normalised."""
-    questions, index = data.questions, {answer: number for number, answer in enumerate(data.answers)}
-    answers = questions.label_answers.map(lambda answer: index.get(answer, index.get(normalize(answer), -1)))
+    """The votes for each listed answer in each question type."""
+    questions = data.questions
+    answers = _places_in(data.answers, questions.label_answers)
     listed, types = answers >= 0, questions.question_types.codes[questions.label_rows]
     return pooled_cells(types[listed], answers[listed], label_votes(questions)[listed])
 
@@ -89,8 +95,8 @@ class CommonAnswers(nn.Module):
 
     def __init__(self, data: TrainingData) -> None:
         super().__init__()
-        questions, index = data.questions, {answer: number for number, answer in enumerate(data.answers)}
-        main = questions.main_answers().map(lambda answer: index.get(answer, index.get(normalize(answer), -1)))
+        questions = data.questions
+        main = _places_in(data.answers, questions.main_answers())
         counts = pooled_cells(questions.question_types.codes[main >= 0], main[main >= 0], np.ones((main >= 0).sum()))
         types, answers, sizes = (column[counts.values >= _LEAST_COMMON] for column in counts)
         kept, rows = np.unique(types, return_inverse=True)

@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from vqaood.models.backbones import Backbone
 from vqaood.models.content_words import ContentWords
 from vqaood.models.hints import build_hints
+from vqaood.models.layers import cosine_contrast
 from vqaood.models.objectives import Objective
 from vqaood.models.schemes.base import Scheme, Update
 from vqaood.models.schemes.gs import supervision
@@ -152,6 +152,5 @@ class CL(CSS):
         return torch.arange(sensitivity.shape[1], device=sensitivity.device) == sensitivity.argmax(1, True)
 
     def contrast(self, backbone: Backbone, batch: Batch, kept: Encoded, hidden: Encoded, counted: Tensor) -> Losses:
-        whole = backbone(batch).joint.float()
-        near, far = (F.cosine_similarity(whole, each.joint.float()) for each in (kept, hidden))
-        return {"contrast": 2 * mean_over(F.softplus(far - near), counted)}
+        whole = backbone(batch).joint
+        return {"contrast": 2 * mean_over(cosine_contrast(whole, kept.joint, hidden.joint), counted)}

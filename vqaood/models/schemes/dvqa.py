@@ -1,12 +1,11 @@
 """D-VQA (Wen et al., NeurIPS 2021)."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqaood.models.backbones import Backbone
 from vqaood.models.backbones.attending import attending
-from vqaood.models.layers import WeightNormLinear, fully_connected
+from vqaood.models.layers import WeightNormLinear, cosine_contrast, fully_connected
 from vqaood.models.losses import bce
 from vqaood.models.objectives import Objective
 from vqaood.models.schemes.base import Update
@@ -61,12 +60,11 @@ class DVQA(SSL):
         both = torch.stack([of_question, of_image])
         bias = (self.share(both).softmax(0) * both).sum(0)
         debiased = self.debias(encoded.joint.detach() - bias)
-        near, far = (F.cosine_similarity(encoded.joint.float(), each.float()) for each in (debiased, bias))
         losses = objective(encoded, batch) | {
             "question": bce(question_logits, target),
             "image": bce(image_logits, target),
             "debiased": bce(self.classifier(debiased), target),
-            "contrast": F.softplus(far - near).mean(),
+            "contrast": cosine_contrast(encoded.joint, debiased, bias).mean(),
         }
         if not self.started:
             return losses
