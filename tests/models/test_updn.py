@@ -44,3 +44,31 @@ def test_glove(tmp_path):
 def test_glove_of_another_width_is_refused(tmp_path, line):
     with pytest.raises(UserError, match="line 1: expected a word and 3 numbers"):
         updn(glove=str(write_lines(tmp_path / "glove.txt", [line]))).load_pretrained()
+
+
+def test_the_gru_has_torchs_gradients_after_a_pass_to_its_inputs_and_through_one():
+    gru, words = updn().backbone.gru, torch.randn(4, 5, 3, requires_grad=True)
+    results = []
+    for last_state in (lambda: gru(words)[0][:, -1], lambda: gru.states(words)[-1]):
+        state = last_state()
+        (slope,) = torch.autograd.grad(state.sum(), words, create_graph=True)
+        results.append(torch.autograd.grad(state.square().sum() + slope.square().sum(), [words, *gru.parameters()]))
+    torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda backbone, batch: batch._replace(tokens=batch.tokens.flip(0)),
+        lambda backbone, batch: batch._replace(features=batch.features.flip(0)),
+        lambda backbone, batch: backbone.blanking(batch, torch.eye(4, 5, dtype=torch.bool)),
+        lambda backbone, batch: backbone.blanking(batch.with_images(torch.tensor([1, 0, 3, 2])), torch.eye(4, 5) > 0),
+        lambda backbone, batch: backbone.seeing_only(batch, ~torch.eye(4, 5, dtype=torch.bool)),
+    ],
+)
+def test_sharing_work_between_passes_changes_neither_outputs_nor_gradients(edit):
+    backbone, batch, results = updn().backbone, random_batch(), []
+    for start in (batch, backbone.for_several_passes(batch)):
+        joint = backbone(start).joint * backbone(edit(backbone, start)).joint
+        results.append([joint, *torch.autograd.grad(joint.sum(), list(backbone.parameters()))])
+    torch.testing.assert_close(*results, atol=1e-9, rtol=1e-4)

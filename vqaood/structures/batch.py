@@ -53,6 +53,7 @@ class Batch(NamedTuple):
     prior_rows: Tensor | None = None  # [B], the rows of `CommonAnswers`; only in a test that draws the prior's curve
     distinct_images: Tensor | None = None  # [U], a question for each image, where they share them
     image_of: Tensor | None = None  # [B], each question's place in `distinct_images`
+    projection: tuple[Tensor, Tensor] | None = None  # Features, and what a backbone has made of them for several passes
     token_budget: int | None = None  # At least the number of real tokens
     free_shapes: bool = False  # Whether shapes may follow values: on a CPU, nothing is captured or waited for
 

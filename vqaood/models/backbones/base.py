@@ -38,6 +38,14 @@ class Backbone(Part):
         """With those that the mask `regions` [B, N] leaves out hidden. It may differ between an image's questions."""
         return batch.with_features(batch.features)._replace(region_mask=regions)
 
+    def for_several_passes(self, batch: Batch) -> Batch:
+        """With the work done that passes over the same features can share. It lasts for one update."""
+        return batch
+
+    def blanking(self, batch: Batch, regions: Tensor) -> Batch:
+        """With the features of those that the mask `regions` [B, N] marks set to 0."""
+        return batch.with_features(batch.features * ~regions[..., None])
+
     def object_count(self, spec: DataSpec) -> int:
         return spec.regions
 

@@ -1,10 +1,12 @@
 """A GRU, step by step. cuDNN's cannot run under bfloat16 autocast or be compiled."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from vqaood.models.backbones.repeated_linear import RepeatedLinear
 
 
 class GRU(nn.GRU):
@@ -40,12 +42,12 @@ class GRU(nn.GRU):
         *_, state = self._run(inputs.split(rows))
         return _grown(state, len(tokens))[1:].index_select(0, order.argsort())
 
-    def _run(self, steps: Iterable[Tensor]) -> Iterator[Tensor]:
+    def _run(self, steps: Sequence[Tensor]) -> Iterator[Tensor]:
         """A step may have more rows than the one before. The new ones start from row 0's state."""
-        state, weight, bias = self.weight_hh_l0.new_zeros(1, self.hidden_size), self.weight_hh_l0, self.bias_hh_l0
+        state, dtype = self.weight_hh_l0.new_zeros(1, self.hidden_size), steps[0].dtype
+        layer = RepeatedLinear(self.weight_hh_l0.to(dtype), self.bias_hh_l0.to(dtype))
         for inputs in steps:
-            weight, bias = weight.to(inputs.dtype), bias.to(inputs.dtype)  # Autocast would cast at every step.
-            recurrent = _grown(F.linear(state, weight, bias), len(inputs))
+            recurrent = _grown(layer(state), len(inputs))
             state = self.gates(inputs, recurrent, _grown(state, len(inputs)))
             yield state
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import torch
 from torch import Tensor, nn
 
 from vqaood.models.backbones.attending import AttendingBackbone
@@ -38,7 +39,7 @@ class UpDn(AttendingBackbone):
         self.joint_image = fully_connected(spec.feature_width, width)
 
     def forward(self, batch: Batch, objects: bool = False, words: Tensor | None = None) -> Encoded:
-        question, regions = self.encode_question(batch, words), batch.per_image(self._project)
+        question, regions = self.encode_question(batch, words), self._regions(batch)
         joint = self.attend(question, regions, batch.features, batch.region_mask)
         return Encoded(joint, regions if objects else None, question)
 
@@ -48,14 +49,25 @@ class UpDn(AttendingBackbone):
         mismatched = self.attend(question, regions.index_select(0, rows), other.features, other.region_mask)
         return Encoded(joint, None, question), Encoded(mismatched, None, question)
 
-    def _project(self, batch: Batch) -> Tensor:
-        return self.attention_regions(batch.features)
+    def for_several_passes(self, batch: Batch) -> Batch:
+        return batch._replace(projection=(batch.features, self._regions(batch)))
+
+    def blanking(self, batch: Batch, regions: Tensor) -> Batch:
+        blanked = super().blanking(batch, regions)
+        if (shared := _shared_projection(batch)) is None:
+            return blanked
+        of_zeros = self.attention_regions[0].bias.relu().to(shared.dtype)
+        return blanked._replace(projection=(blanked.features, torch.where(regions[..., None], of_zeros, shared)))
+
+    def _regions(self, batch: Batch) -> Tensor:
+        shared = _shared_projection(batch)
+        return batch.per_image(lambda images: self.attention_regions(images.features)) if shared is None else shared
 
     def attend(self, question: Tensor, regions: Tensor, features: Tensor, mask: Tensor | None) -> Tensor:
         return self.fuse(question, self._pool(question, regions, features, mask))
 
     def projected(self, batch: Batch) -> list[Tensor]:
-        return [batch.per_image(self._project)]
+        return [self._regions(batch)]
 
     def attended(self, question: Tensor, regions: list[Tensor], batch: Batch) -> Tensor:
         return self._pool(question, regions[0], batch.features, batch.region_mask)
@@ -74,3 +86,8 @@ class UpDn(AttendingBackbone):
 
     def build_classifier(self, answers: int) -> nn.Module:
         return UpDnClassifier(self.joint_width, answers, self.classifier_dropout)
+
+
+def _shared_projection(batch: Batch) -> Tensor | None:
+    """None once the batch has been given other features."""
+    return batch.projection[1] if batch.projection and batch.projection[0] is batch.features else None

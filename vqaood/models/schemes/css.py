@@ -94,6 +94,7 @@ class CSS(Scheme):
 
     def second_losses(self, on_image: bool, backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
         assert batch.target is not None
+        batch = backbone.for_several_passes(batch)
         critical, kept, hidden = self._by_regions(backbone, batch) if on_image else self._by_words(batch)
         is_edited = critical.any(1)
         with torch.set_grad_enabled(self.trains_on_kept):
@@ -105,14 +106,15 @@ class CSS(Scheme):
             backbone, batch, alone, without, is_edited
         )
         if self.supervision_weight:
-            inputs = batch.features if on_image else backbone.word_embedding(batch.tokens)
-            pair = [inputs, inputs * ~critical[..., None]]
-            whole, blanked = (
-                Watched.of(backbone, objective, batch.with_features(each))
-                if on_image
-                else Watched.of(backbone, objective, batch, each)
-                for each in pair
-            )
+            if on_image:
+                whole, blanked = (
+                    Watched.of(backbone, objective, each) for each in (batch, backbone.blanking(batch, critical))
+                )
+            else:
+                words = backbone.word_embedding(batch.tokens)
+                whole, blanked = (
+                    Watched.of(backbone, objective, batch, each) for each in (words, words * ~critical[..., None])
+                )
             losses["supervision"] = self.supervision_weight * supervision(whole, blanked, batch, is_edited)
         return losses
 

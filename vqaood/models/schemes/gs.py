@@ -52,11 +52,17 @@ class GS(Scheme):
 
     def losses(self, backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
         removed = relevant(self.hints(batch))
-        twin, is_hinted, further = batch.with_features(batch.features * ~removed[..., None]), removed.any(1), {}
+        is_hinted, further = removed.any(1), {}
         if self.weight:
-            whole, blanked = (Watched.of(backbone, objective, each) for each in (batch, twin))
+            whole, blanked = (
+                Watched.of(backbone, objective, each) for each in (batch, backbone.blanking(batch, removed))
+            )
             losses, logits = whole.losses(objective, batch), blanked.logits
             further["supervision"] = self.weight * supervision(whole, blanked, batch, is_hinted)
         else:
-            losses, logits = objective(backbone(batch), batch), objective.logits(backbone(twin))
+            batch = backbone.for_several_passes(batch)
+            losses, logits = (
+                objective(backbone(batch), batch),
+                objective.logits(backbone(backbone.blanking(batch, removed))),
+            )
         return losses | {"twin": self.twin_weight * mean_over(F.softplus(logits).sum(1), is_hinted)} | further

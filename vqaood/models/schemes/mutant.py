@@ -79,10 +79,11 @@ class MUTANT(Scheme):
         return [Update("paired", self.losses)]
 
     def losses(self, backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
+        batch = backbone.for_several_passes(batch)
         twin = batch.twin()
         if self.hints is not None and self.hints.are_given:
             removed = relevant(self.hints(batch)) & self.blanks[batch.rows, None]
-            twin = twin.with_features(twin.features * ~removed[..., None])
+            twin = backbone.blanking(twin, removed)
         pair, answers = [backbone(each) for each in (batch, twin)], self.of_answer(self.answer_vectors)
         joints, right = (
             [self.of_joint(each.joint).float() for each in pair],

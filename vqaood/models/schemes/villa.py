@@ -37,6 +37,7 @@ class VILLA(Scheme):
         return [Update("adversarial", self.losses)]
 
     def losses(self, backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
+        batch = backbone.for_several_passes(batch)
         clean = objective.logits(backbone(batch))
         words = backbone.word_embedding(batch.tokens)
         shift = torch.zeros_like(words)
