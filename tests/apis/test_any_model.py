@@ -99,10 +99,7 @@ def test_the_report_judges_every_test_and_a_later_one_joins_its_row(folder, tmp_
     assert all((tmp_path / f"{name}.png").is_file() for name in ("id_ood", "id_ood_far", "examples_far", "id_ood_late"))
     sites = {row["group"]: row["UpDn"] for row in records(tmp_path / "breakdowns.csv") if row["test"] == "near"}
     assert sites[sites["worst group"]] == sites["worst group's score"] == min(sites["a"], sites["b"], key=float)
-    low, value, high = (
-        float(records(tmp_path / "intervals.csv")[0][f"pooled/pairs{end}"]) for end in (" low", "", " high")
-    )
-    assert low <= value == float(baseline["pooled/pairs"]) <= high
+    assert records(tmp_path / "intervals.csv")[0]["pooled/pairs"] == baseline["pooled/pairs"]
 
 
 def truth(folder, tmp_path, suffix=".jsonl", splits=()):
@@ -144,6 +141,25 @@ def test_an_outside_model_is_a_row(folder, tmp_path):
         evaluate_prepared(files, folder / "late", work_dir=tmp_path / "run")
     with pytest.raises(UserError, match="lacks 30 of the 60 questions"):
         evaluate_prepared(files[0], folder / "data")
+
+
+def test_the_interval_of_pairs_surrounds_a_score_that_varies_by_image(folder, tmp_path):
+    rows = [
+        {"question_id": row["question_id"], "answer": answer if n % 7 else "x"}
+        for n, (row, answer) in enumerate(truth(folder, tmp_path))
+    ]
+    results = evaluate_prepared(write_json(tmp_path / "some.json", rows), folder / "data", work_dir=tmp_path / "run")
+    report([tmp_path / "run"], ReportOptions(out=tmp_path, figures=False))
+    (interval,) = records(tmp_path / "intervals.csv")
+    low, value, high = (float(interval[f"pooled/pairs{end}"]) for end in (" low", "", " high"))
+    assert low < value == round(results.metrics["pooled/pairs"], 4) < high
+
+
+def test_confidences_in_percent_only_rank_and_that_is_said(folder, tmp_path):
+    rows = [{**row, "answer": answer, "confidence": 80} for row, answer in truth(folder, tmp_path)]
+    results = evaluate_prepared(write_json(tmp_path / "percent.json", rows), folder / "data")
+    assert results.metrics["near/coverage@10"] == 100 and "near/calibration_error" not in results.metrics
+    assert "not all from 0 to 1" in results.remarks[0]
 
 
 def test_a_log_that_only_numbers_its_rows(folder, tmp_path):

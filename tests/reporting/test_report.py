@@ -176,8 +176,11 @@ def test_a_head_and_a_tail_get_their_figure(demo_root, tmp_path):
 def test_any_score_can_be_compared(runs, tmp_path, metric):
     baseline = "UpDn + RMLVQA + X-GGM (eta=0.8)"
     report([runs / "runs"], ReportOptions(baseline, metric, [metric], out=tmp_path, figures=False))
-    first, second, _ = records(tmp_path / "scores.csv")
-    name, expected = f"{metric} minus {baseline}", float(first[metric]) - float(second[metric])
-    assert float(first[name]) == pytest.approx(expected, abs=2e-4)  # Each cell is rounded to four places.
+    first, _, _ = records(tmp_path / "scores.csv")
+    one, other, against = (
+        read_json(runs / f"runs/{run}/results.json")["metrics"][metric] for run in ("0.2/0", "0.2/1", "0.8/0")
+    )
+    name, expected = f"{metric} minus {baseline}", round((one + other) / 2 - against, 4)
+    assert float(first[name]) == expected
     if "head" not in metric:
         assert float(first[f"{name} low"]) - 1e-9 <= expected <= float(first[f"{name} high"]) + 1e-9

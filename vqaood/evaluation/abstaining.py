@@ -29,7 +29,7 @@ class Calibration(msgspec.Struct):
         from scipy.optimize import minimize  # Slow to import, and most scoring fits nothing.
 
         thresholds = {str(cost): best_threshold(confidence, points, cost) for cost in COSTS}
-        if not _are_probabilities(confidence):
+        if not are_probabilities(confidence):
             return cls(1.0, thresholds)
         # As in Platt's scaling, so that a small set with no mistakes does not make every answer certain.
         targets, odds = (points * len(points) + 1) / (len(points) + 2), _log_odds(confidence)
@@ -56,7 +56,7 @@ class Calibration(msgspec.Struct):
 def abstaining_scores(confidence: np.ndarray, points: np.ndarray, fitted: Calibration | None) -> dict[str, float]:
     """Effective reliability needs a threshold, so it is left out where nothing was fitted."""
     scores = {}
-    if _are_probabilities(confidence):
+    if are_probabilities(confidence):
         scores[ECE] = calibration_error(fitted(confidence) if fitted else confidence, points)
     scores[RISK_AUC] = 100 * float(np.trapezoid(risks(confidence, points), dx=1 / len(points)))
     scores |= {f"coverage@{risk}": coverage_at(confidence, points, risk) for risk in RISKS}
@@ -100,7 +100,7 @@ def _ends_of_ties(confidence: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(np.sort(confidence)[::-1], append=-np.inf))
 
 
-def _are_probabilities(confidence: np.ndarray) -> bool:
+def are_probabilities(confidence: np.ndarray) -> bool:
     return bool(((confidence >= 0) & (confidence <= 1)).all())
 
 

@@ -8,6 +8,7 @@ import msgspec
 
 from vqaood.datasets.dataset import PreparedFolder
 from vqaood.errors import UserError
+from vqaood.evaluation.abstaining import are_probabilities
 from vqaood.evaluation.breakdowns import Breakdown
 from vqaood.evaluation.free_form import as_references, free_form_scores
 from vqaood.evaluation.matching import NotAnswered, align, answers_of, confidence_of
@@ -53,6 +54,10 @@ class OutsideAnswers:
         further = [found for each in test_sets for found in each.named(self._further.get(each.name, {}))]
         if self._free_form:
             results.remarks.append("Its answers were free-form, and were normalised before they were matched.")
+        if not all(are_probabilities(values) for each in answered.values() for values in each.confidence.values()):
+            results.remarks.append(
+                "Its confidences are not all from 0 to 1, so they only rank, and it has no calibration_error."
+            )
         ignored = len(set(self._predictions) - self._used)
         return msgspec.structs.replace(
             results, scores=results.scores + further + fitted.scores, ignored_predictions=ignored
