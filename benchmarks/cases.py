@@ -5,6 +5,18 @@ from typing import Any, NamedTuple
 CONTENDERS = ("ours", "published_style", "tuned_port", "plain_peft")
 
 
+class Passes(NamedTuple):
+    """Through a backbone, in one iteration. Going back through a gradient counts as a backward pass."""
+
+    forward: int = 1
+    backward: int = 1
+    to_inputs: int = 0  # Backward passes that leave out the weights' gradients, and so half of the products.
+
+    @property
+    def plain_iterations(self) -> float:
+        return (self.forward + 2 * self.backward + self.to_inputs) / 3
+
+
 class Case(NamedTuple):
     config: str
     gpu_batch: int
@@ -12,47 +24,78 @@ class Case(NamedTuple):
     trains: bool = True
     overrides: dict[str, Any] = {}
     base_model: str | None = None
+    plain: str | None = None  # The case of the same backbone without the method.
+    passes: Passes = Passes()
+    on_demo: bool = False  # Whether it takes the built-in data.
+    ours_only: bool = False
 
     @property
     def contenders(self) -> tuple[str, ...]:
-        return ("ours", "plain_peft") if self.base_model else CONTENDERS[:3]
+        if self.base_model:
+            return ("ours", "plain_peft")
+        return ("ours",) if self.ours_only else CONTENDERS[:3]
 
 
+_TWICE = Passes(2, 2)
+_PASSES = {
+    **dict.fromkeys(
+        ("lmh", "rubi", "cfvqa", "adavqa", "gge", "lrs", "ccb", "mce", "unshuffling", "vgqe", "rmlvqa"), Passes()
+    ),
+    **dict.fromkeys(("xggm", "randimg", "ssl", "advreg", "mango", "mutant"), _TWICE),
+    "hint": Passes(1, 2, 1),
+    "css": Passes(3, 2, 1),
+    "genb": Passes(4, 2),
+    "dvqa": Passes(3, 3),
+    "mfe": Passes(2, 3, 1),
+    "gs": Passes(2, 4, 2),
+    "cl": Passes(4, 4, 1),
+    "villa": Passes(4, 4, 2),
+    "scr": Passes(1, 6, 5),
+}
 _HINTS: dict[str, Any] = {"model.scheme.hints.type": "RandomHints"}
 _FROM_THE_START = {"model.scheme.start": 0}  # So that the dearest stage is timed.
-_XGGM = Case("xggm/lxmert_vqacp.py", 128, 32)
+_OVERRIDES = {
+    **dict.fromkeys(("css", "cl", "gs", "mutant"), _HINTS),
+    **dict.fromkeys(("ssl", "dvqa"), _FROM_THE_START),
+    "hint": _HINTS | _FROM_THE_START,
+    "scr": _HINTS | _FROM_THE_START | {"model.scheme.criticism_start": 0},
+}
+# The other contenders' plain loop has no hints, twins, rows or schedule of updates.
+_NEED_OUR_ENGINE = ("css", "cl", "gs", "mutant", "hint", "scr", "unshuffling", "mango")
+_UPDN = Case("baseline/updn_vqacp.py", 512, 512)
+_TWO_HEADS = Case(_UPDN.config, 256, 256, overrides={"model.backbone.type": "TwoHeadUpDn"})
+_DEMO = Case("baseline/updn_custom.py", 64, 64, on_demo=True, ours_only=True)
+_LXMERT = Case("baseline/lxmert_vqacp.py", 128, 32)
+_PLAIN = {"updn_train": _UPDN, "two_head_updn_train": _TWO_HEADS, "updn_demo": _DEMO, "lxmert_train": _LXMERT}
+
+
+def _on(plain: str, method: str, config: str, overrides: dict[str, Any] | None = None) -> Case:
+    overrides = overrides or _OVERRIDES.get(method, {})
+    case = _PLAIN[plain]._replace(config=config, overrides=overrides, plain=plain, passes=_PASSES[method])
+    return case._replace(ours_only=True) if method in _NEED_OUR_ENGINE else case
+
+
+def _on_updn(method: str) -> Case:
+    if method == "villa":  # It was published on LXMERT alone.
+        return _on("updn_train", method, _UPDN.config, {"model.scheme.type": "VILLA"})
+    plain = "two_head_updn_train" if method in ("ssl", "dvqa", "hint", "scr") else "updn_train"
+    return _on(plain, method, f"{method}/updn_vqacp.py")
+
+
+_XGGM = _on("lxmert_train", "xggm", "xggm/lxmert_vqacp.py")
 HEADLINE_CASES = {
     "xggm_lxmert_train": _XGGM,
-    "rmlvqa_updn_train": Case("rmlvqa/updn_vqacp.py", 512, 512),
-    "lxmert_predict": Case("baseline/lxmert_vqacp.py", 512, 32, trains=False),
+    "rmlvqa_updn_train": _on_updn("rmlvqa"),
+    "lxmert_predict": Case(_LXMERT.config, 512, 32, trains=False),
 }
-CASES = HEADLINE_CASES | {
+CASES = {
+    **HEADLINE_CASES,
+    **_PLAIN,
+    **{f"{method}_updn_train": _on_updn(method) for method in _PASSES},
+    **{f"{method}_updn_demo": _on("updn_demo", method, f"{method}/updn_custom.py") for method in _PASSES},
     "xggm_gin_lxmert_train": _XGGM._replace(overrides={"model.scheme.generator.type": "GIN"}),
     "xggm_gat_lxmert_train": _XGGM._replace(overrides={"model.scheme.generator.type": "GAT"}),
-    "lxmert_train": Case("baseline/lxmert_vqacp.py", 128, 32),
-    "updn_train": Case("baseline/updn_vqacp.py", 512, 512),
-    "xggm_updn_train": Case("xggm/updn_vqacp.py", 512, 128),
-    **{
-        f"{method}_updn_train": Case(f"{method}/updn_vqacp.py", 512, 128)
-        for method in ("lmh", "rubi", "adavqa", "gge", "randimg", "advreg", "genb")
-    },
-    "cfvqa_updn_train": Case("cfvqa/updn_vqacp.py", 256, 128),
-    "ssl_updn_train": Case("ssl/updn_vqacp.py", 256, 128, overrides=_FROM_THE_START),
-    **{
-        f"{method}_updn_train": Case(f"{method}/updn_vqacp.py", 512, 128, overrides=overrides)
-        for method, overrides in {
-            **{method: {} for method in ("lrs", "ccb", "mce", "unshuffling", "vgqe", "mfe", "mango")},
-            **dict.fromkeys(("css", "cl", "gs", "mutant"), _HINTS),
-            "dvqa": _FROM_THE_START,
-            "hint": _HINTS | _FROM_THE_START,
-            "scr": _HINTS | _FROM_THE_START | {"model.scheme.criticism_start": 0},
-        }.items()
-    },
-    # The plain models that those are set against.
-    "small_batch_updn_train": Case("baseline/updn_vqacp.py", 512, 128),
-    "two_head_updn_train": Case("baseline/updn_vqacp.py", 256, 128, overrides={"model.backbone.type": "TwoHeadUpDn"}),
-    "villa_updn_train": Case("baseline/updn_vqacp.py", 512, 128, overrides={"model.scheme.type": "VILLA"}),
-    "villa_lxmert_train": Case("villa/lxmert_vqacp.py", 32, 8),
+    "villa_lxmert_train": _on("lxmert_train", "villa", "villa/lxmert_vqacp.py")._replace(gpu_batch=32),
     "ban_train": Case("baseline/ban_vqacp.py", 256, 32),
     "mcan_train": Case("baseline/mcan_vqacp.py", 64, 64),
     **{

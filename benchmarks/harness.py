@@ -78,6 +78,18 @@ def table(results: dict[str, Any]) -> str:
     return f"{results['device']}: {results['matrix_gflop_per_second']:,.0f} GFLOP/s in {precision}\n{text_table(rows)}"
 
 
+def cost_table(results: dict[str, Any]) -> str:
+    """Each method against its plain model, where both were timed. Empty if none was."""
+    speeds = {case: timed["ours"] for case, timed in results["cases"].items() if "ours" in timed}
+    work = {case: each["gflop_an_iteration"] / each["batch_size"] for case, each in results["details"].items()}
+    rows = [["times the plain model's", "time", "passes", "time / passes", "arithmetic"]]
+    for case, speed in speeds.items():
+        if (plain := CASES[case].plain) in speeds:
+            seconds, passes = speeds[plain] / speed, CASES[case].passes.plain_iterations
+            rows.append([case, *(f"{x:.2f}" for x in (seconds, passes, seconds / passes, work[case] / work[plain]))])
+    return text_table(rows) if rows[1:] else ""
+
+
 def kill_with_children(pid: int) -> None:
     parent = psutil.Process(pid)
     for process in [*parent.children(recursive=True), parent]:
@@ -103,12 +115,15 @@ def _device() -> Any:
 def _set_up(folder: Path, cases: Sequence[str], overrides: dict[str, Any]) -> dict[str, Any]:
     import torch
 
-    from benchmarks.inputs import PICTURES, case_config, write_inputs
+    from benchmarks.inputs import DEMO, PICTURES, case_config, write_inputs
     from benchmarks.timing import matrix_product_rate
     from benchmarks.work import operations
+    from vqaood.apis.prepare import prepare_demo
     from vqaood.hardware.precision import fastest_precision
 
     write_inputs(folder)
+    if any(CASES[case].on_demo for case in cases):
+        prepare_demo(folder / DEMO)
     if names := {name for case in cases if (name := CASES[case].base_model)}:
         from benchmarks.base_models import write_model, write_pictures
 

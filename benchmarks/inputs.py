@@ -24,7 +24,7 @@ _IMAGES, _TRAINING_QUESTIONS = 1024, 20_480
 QUESTIONS_AN_IMAGE = 5  # As in VQA v2.
 # With "?", [CLS] and [SEP], a question has VQA's 9.5 word pieces on average.
 _LEAST_WORDS, _FURTHER_WORDS = 3, 3.5
-PER_IMAGE_FILE, PICTURES = "per_image.h5", "pictures"
+PER_IMAGE_FILE, PICTURES, DEMO = "per_image.h5", "pictures", "demo"
 
 
 @RELATIONS.register_module()
@@ -73,13 +73,14 @@ def case_config(case: Case, folder: Path, overrides: dict[str, Any]) -> dict[str
     """The shipped config, pointed at the generated inputs."""
     batch_size = case.gpu_batch if torch.cuda.is_available() else case.cpu_batch
     settings: dict[str, Any] = {
-        "dataset.data_root": str(folder),
+        "dataset.data_root": str(folder / DEMO if case.on_demo else folder),
         "dataset.protocol": None,
         "work_dir": str(folder / "run"),
         "train_dataloader.batch_size": batch_size,
         "test_dataloader.batch_size": batch_size,
-        "train_cfg.max_epochs": 1000,
     }
+    if not case.on_demo:  # As long as a real run, which repays compiling.
+        settings["train_cfg.max_epochs"] = 1000
     if case.base_model:
         settings |= {
             "dataset.data_root": str(folder / PICTURES),
@@ -87,6 +88,6 @@ def case_config(case: Case, folder: Path, overrides: dict[str, Any]) -> dict[str
         }
     if "lxmert" in case.config:
         settings |= {"model.backbone.pretrained": None, "tokenizer.vocabulary": str(folder / "vocab.txt")}
-    if case.config.startswith("xggm"):
+    if case.config.startswith("xggm") and not case.on_demo:
         settings["model.scheme.relations.type"] = RandomNameRelations.__name__
     return load_config(Path(__file__).parents[1] / "configs" / case.config, settings | case.overrides | overrides)

@@ -1,5 +1,6 @@
 """Time vqaood beside the releases' way of working and a tuned port. Nothing is downloaded."""
 
+import fnmatch
 import sys
 from argparse import ArgumentParser
 from pathlib import Path
@@ -18,21 +19,23 @@ def main() -> None:
     parser.add_argument(
         "--cases",
         nargs="+",
-        choices=CASES,
         default=list(HEADLINE_CASES),
         metavar="NAME",
-        help=f"{', '.join(CASES)} (default: the first three)",
+        help=f"names or patterns, such as '*_demo', of {', '.join(CASES)} (default: the first three)",
     )
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     parser.add_argument("--seconds", type=float, help="the least time to measure each (default: 30, and 3 on a GPU)")
     parser.add_argument("--out", type=Path, metavar="BENCH.json")
     add_cfg_options(parser)
     args = parser.parse_args()
+    if unknown := [pattern for pattern in args.cases if not fnmatch.filter(CASES, pattern)]:
+        parser.error(f"no case is called {unknown[0]!r}. --help lists them.")
+    cases = [*dict.fromkeys(case for pattern in args.cases for case in fnmatch.filter(CASES, pattern))]
     with errors_reported():
-        from benchmarks.harness import benchmark, table
+        from benchmarks.harness import benchmark, cost_table, table
 
-        results = benchmark(args.cases, args.contenders, parse_cfg_options(args), timed=args.seconds)
-        print(table(results))
+        results = benchmark(cases, args.contenders, parse_cfg_options(args), timed=args.seconds)
+        print(*filter(None, [table(results), cost_table(results)]), sep="\n\n")
         if args.out:
             write_json(args.out, results, indent=2)
 
