@@ -36,7 +36,7 @@ SCHEMES = {
     "SSL": dict(start=0.4),
     "VILLA": dict(rounds=2),
     "AdvReg": dict(delay=0.1, ramp=0.7, adversary_width=8),
-    "GenB": {},
+    "GenB": dict(noise_width=4, generator_widths=[8], discriminator_widths=[8]),
     "LPFT": {},
     "CSS": dict(supervision_weight=1.0),
     "CL": {},
@@ -72,7 +72,7 @@ def model_settings(backbone, objective, scheme):
 
 def reason_to_refuse(backbone, objective, scheme):
     """A pattern for the message, or None for a pairing that works."""
-    if scheme in ("MFE", "DVQA") and backbone not in ("UpDn", "TwoHeadUpDn", "VGQE"):
+    if scheme == "MFE" and backbone not in ("UpDn", "TwoHeadUpDn", "VGQE"):
         return f"{scheme} works on the attended image vector"
     if backbone == "VGQE" and (objective in ("RUBi", "CFVQA", "GGE", "LRS", "CCB") or scheme in ("AdvReg", "DVQA")):
         return "needs a question vector that has not seen the image"

@@ -184,7 +184,7 @@ def test_a_towers_store_is_sized_first_resumes_and_is_made_once(config, tmp_path
         for family in CONFIGS
         for slot, names in (("objective", OBJECTIVES), ("scheme", SCHEMES))
         for name in names
-        if name not in ("MFE", "DVQA")  # These need UpDn's attended vector.
+        if name != "MFE"  # It needs UpDn's attended vector.
     ],
 )
 def test_every_objective_and_scheme_applies(config, tmp_path, family, slot, name):

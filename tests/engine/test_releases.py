@@ -9,7 +9,6 @@ from tests.engine.xggm_reference import load
 from tests.helpers import ROOT, voted
 from vqaood.apis.config import load_config
 from vqaood.engine.optim.schedules import StepRate
-from vqaood.models.schemes import genb
 from vqaood.structures import TrainingData
 from vqaood.structures.labels import Cells
 
@@ -79,10 +78,9 @@ def test_the_recipes_learning_rates(name, config):
     assert [rate * factor(epoch, epochs) for epoch in range(epochs)] == pytest.approx(expected.tolist(), rel=1e-5)
 
 
-def test_genb(world, monkeypatch):
-    monkeypatch.setattr(genb, "_GENERATOR_WIDTHS", (4, 5, 6, 8))
-    monkeypatch.setattr(genb, "_DISCRIMINATOR_WIDTHS", (8, 7, 6, 1))
-    run = Replay("genb", world, adamax(1e-3), scheme=dict(type="GenB"))
+def test_genb(world):
+    widths = dict(noise_width=4, generator_widths=[5, 6, 8], discriminator_widths=[8, 7, 6])
+    run = Replay("genb", world, adamax(1e-3), scheme=dict(type="GenB", **widths))
     for number in range(3):
         noise = run.values[f"update{2 * number}/noise"].reshape(12, 4)
         run.model.scheme.draw_regions = lambda batch, noise=noise: run.model.scheme.generator(noise).view(4, 3, 10)

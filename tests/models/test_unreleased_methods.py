@@ -250,3 +250,17 @@ def test_lpft_first_leaves_the_backbone_alone():
         for done in (0.29, 0.3)
     ]
     assert [each is not None for (each,) in reached] == [False, True]
+
+
+@pytest.mark.parametrize("backbone", ["UpDn", "LXMERT"])
+def test_dvqa_penalises_the_right_answer_with_another_image_and_with_another_question(backbone):
+    model, batch = fitted(backbone, scheme="DVQA"), random_batch()
+    images, questions = torch.tensor([1, 0, 3, 2]), torch.tensor([3, 2, 0, 1])
+    draws = [images, questions]
+    model.scheme.draw_images = lambda size, device: draws.pop(0)
+    losses, right = last_losses(model, batch), F.one_hot(batch.target.argmax(1), len(SPEC.answers)) * (batch.target > 0)
+    for name, weight, wrong in (
+        ("wrong_image", 3, batch.with_images(images)),
+        ("wrong_question", 2.1, batch._replace(tokens=batch.tokens[questions])),
+    ):
+        torch.testing.assert_close(losses[name], weight * (logits_of(model, wrong).softmax(1) * right).sum(1).mean())

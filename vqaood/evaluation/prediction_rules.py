@@ -37,14 +37,14 @@ class Head(PredictionRule):
 
 @PREDICTION_RULES.register_module()
 class Difference(Head):
-    """One head minus another: CF-VQA's total effect, less the question's direct effect."""
+    """One head minus α times another: CF-VQA's total effect, less the question's direct effect."""
 
-    def __init__(self, of: str, minus: str) -> None:
+    def __init__(self, of: str, minus: str, alpha: Fraction = 1.0) -> None:
         super().__init__(of)
-        self.minus = minus
+        self.minus, self.alpha = minus, alpha
 
     def __call__(self, heads: Mapping[RuleName, Tensor]) -> Tensor:
-        return heads[self.of] - heads[self.minus]
+        return heads[self.of] - self.alpha * heads[self.minus]
 
 
 @PREDICTION_RULES.register_module()

@@ -7,14 +7,14 @@ from vqaood.models.dropout import Dropout
 from vqaood.models.heads import CosineHead
 from vqaood.models.layers import fully_connected
 from vqaood.models.losses import cross_entropy
-from vqaood.models.objectives.base import Objective
+from vqaood.models.objectives.mixing import Alpha, Debiasing
 from vqaood.models.priors import AnswerFrequencies
 from vqaood.registry import OBJECTIVES, Count, Fraction, Positive
 from vqaood.structures import Batch, DataSpec, Encoded, Losses
 
 
 @OBJECTIVES.register_module()
-class AdaVQA(Objective):
+class AdaVQA(Debiasing):
     """A cosine head c replaces the backbone's. With p the answer frequencies of the question's type:
 
     loss = CE(s · (c − (1 − p)), y),    the margin 1 − p being on every answer
@@ -30,8 +30,9 @@ class AdaVQA(Objective):
         min_votes: Count = 50,
         max_entropy: Positive = 4.5,
         dropout: Fraction = 0.5,
+        alpha: Alpha | None = None,
     ) -> None:
-        super().__init__(backbone, spec)
+        super().__init__(backbone, spec, alpha)
         hidden = 2 * backbone.joint_width
         head = CosineHead(hidden, len(spec.answers))
         nn.init.uniform_(head.weight, -1 / hidden, 1 / hidden)
@@ -41,7 +42,7 @@ class AdaVQA(Objective):
     def logits(self, encoded: Encoded) -> Tensor:
         return self.scale * self.classifier(encoded.joint)
 
-    def loss(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
+    def debiasing_losses(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
         assert batch.target is not None
         margins = 1 - self.frequencies(batch.question_type)
         return {"answer": cross_entropy(logits - self.scale * margins, batch.target)}

@@ -1,11 +1,13 @@
 """Content and context with language bias (Yang et al., 2020)."""
 
+from typing import Literal
+
 import torch.nn.functional as F
 from torch import Tensor
 
 from vqaood.models.backbones import Backbone
 from vqaood.models.heads import UpDnClassifier
-from vqaood.models.layers import fully_connected, log_odds
+from vqaood.models.layers import fully_connected, log_odds, mean_region
 from vqaood.models.losses import bce
 from vqaood.models.objectives.lmh import LearnedMixin
 from vqaood.models.objectives.mixing import Alpha
@@ -29,19 +31,21 @@ class CCB(LearnedMixin):
         spec: DataSpec,
         entropy_weight: NonNegative = 0.42,
         dropout: Fraction = 0.5,
+        content_weight: NonNegative = 1.0,
+        pooling: Literal["sum", "mean"] = "sum",
         alpha: Alpha | None = None,
     ) -> None:
         super().__init__(backbone, spec, entropy_weight, alpha)
-        width = backbone.joint_width
+        self.content_weight = content_weight
+        self.pooling, width = pooling, backbone.joint_width
         self.context_question, self.context_image = (
             fully_connected(each, width) for each in (backbone.question_width, spec.feature_width)
         )
         self.context_head = UpDnClassifier(width, len(spec.answers), dropout)
 
     def context(self, encoded: Encoded, batch: Batch) -> Tensor:
-        return self.context_head(
-            self.context_question(encoded.question) * self.context_image(batch.features.sum(1))
-        ).float()
+        image = batch.features.sum(1) if self.pooling == "sum" else mean_region(batch)
+        return self.context_head(self.context_question(encoded.question) * self.context_image(image)).float()
 
     def answer_scores(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Tensor:
         return F.logsigmoid(logits) + F.logsigmoid(self.context(encoded, batch))
@@ -49,7 +53,7 @@ class CCB(LearnedMixin):
     def debiased(self, encoded: Encoded, batch: Batch) -> Tensor:
         return log_odds(self.answer_scores(self.logits(encoded), encoded, batch))
 
-    def product_losses(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
+    def debiasing_losses(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
         assert batch.target is not None
         prior, bias, context = (
             self.prior(batch.question_type),
@@ -58,7 +62,7 @@ class CCB(LearnedMixin):
         )
         content = F.binary_cross_entropy_with_logits(logits + bias, batch.target, 1 - prior, reduction="sum")
         return {
-            "content": content / (1 - prior).sum().clamp_min(1e-6),
+            "content": self.content_weight * content / (1 - prior).sum().clamp_min(1e-6),
             "context": bce(context, (prior > 0).float()),
             "answer": bce(logits + bias + context, batch.target),
         } | self.entropy_loss(bias)

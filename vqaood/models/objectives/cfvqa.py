@@ -10,6 +10,7 @@ from vqaood.models.heads import BiasBranch
 from vqaood.models.layers import mean_region
 from vqaood.models.losses import cross_entropy
 from vqaood.models.objectives.base import Objective
+from vqaood.models.objectives.mixing import ALPHA, Alpha, mixing_rules
 from vqaood.registry import OBJECTIVES, Count, Settings
 from vqaood.structures import HEADLINE, Batch, DataSpec, Encoded, Losses, RuleName
 
@@ -24,15 +25,22 @@ class CFVQA(Objective):
 
         loss = CE(F(z, u_q, u_v), c) + CE(z_q, c) + CE(z_v, c) + CE(F(k, sg u_q, k), sg softmax F(z, u_q, u_v))
         prediction = F(z, u_q, u_v) − F(k, u_q, k)
+
+    `alpha` is ours, and scales what is subtracted. With "auto", it is chosen on the selection set.
     """
 
     needs_images = True
 
     def __init__(
-        self, backbone: Backbone, spec: DataSpec, fusion: Literal["sum", "harmonic"] = "sum", branch_width: Count = 1024
+        self,
+        backbone: Backbone,
+        spec: DataSpec,
+        fusion: Literal["sum", "harmonic"] = "sum",
+        branch_width: Count = 1024,
+        alpha: Alpha | None = None,
     ) -> None:
         super().__init__(backbone, spec)
-        self.fusion = fusion
+        self.fusion, self.alpha = fusion, alpha
         self.question_branch = BiasBranch(backbone.question_width, branch_width, len(spec.answers))
         self.image_branch = BiasBranch(spec.feature_width, branch_width, len(spec.answers))
         self.unseen = nn.Parameter(torch.zeros(1))
@@ -62,10 +70,14 @@ class CFVQA(Objective):
         return {"total_effect": total, "direct_effect": self.fuse(self.unseen, question, self.unseen)}
 
     def rules(self) -> dict[RuleName, Settings]:
-        return {
-            HEADLINE: {"type": "Difference", "of": "total_effect", "minus": "direct_effect"},
-            "total_effect": {"type": "Head", "of": "total_effect"},
-        }
+        published = {"type": "Difference", "of": "total_effect", "minus": "direct_effect"}
+        rules: dict[RuleName, Settings] = {HEADLINE: published}
+        if self.alpha is not None:
+            rules = mixing_rules(published, self.alpha) | {"published": published}
+        return rules | {"total_effect": {"type": "Head", "of": "total_effect"}}
+
+    def selected_setting(self) -> str | None:
+        return ALPHA if self.alpha == "auto" else None
 
     def confidence(self, scores: Tensor) -> Tensor:
         return scores.softmax(1)

@@ -84,7 +84,7 @@ class LRS(LearnedMixin):
         mask = self._mask(encoded)
         return self._losses(super().logits(encoded) * mask, mask, encoded, batch) | self.plain_loss(encoded, batch)
 
-    def product_losses(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
+    def debiasing_losses(self, logits: Tensor, encoded: Encoded, batch: Batch) -> Losses:
         return self._losses(logits, self._mask(encoded), encoded, batch)
 
     def _losses(self, logits: Tensor, mask: Tensor, encoded: Encoded, batch: Batch) -> Losses:

@@ -8,7 +8,7 @@ from vqaood.models.backbones import Backbone
 from vqaood.models.layers import head, log_odds
 from vqaood.models.losses import bce
 from vqaood.models.objectives.base import Objective
-from vqaood.registry import OBJECTIVES
+from vqaood.registry import OBJECTIVES, Count
 from vqaood.structures import Batch, DataSpec, Encoded, Losses
 
 _COLOURS = (
@@ -33,12 +33,13 @@ class TypeExposure(Objective):
     reads_question = False
     groups: Tensor
 
-    def __init__(self, backbone: Backbone, spec: DataSpec) -> None:
+    def __init__(self, backbone: Backbone, spec: DataSpec, width: Count | None = None) -> None:
+        """`width` is that of a group's vector, and by default the joint vector's."""
         super().__init__(backbone, spec)
-        width = backbone.joint_width
-        self.kind, self.merge = head(width, 2 * width, _GROUPS), head((_GROUPS + 1) * width, 2 * width, width)
+        joint, width = backbone.joint_width, width or backbone.joint_width
+        self.kind, self.merge = head(joint, 2 * width, _GROUPS), head((_GROUPS + 1) * width, 2 * width, joint)
         self.experts = nn.ModuleList(
-            nn.Sequential(*head(width, 2 * width, width), nn.GELU(), nn.LayerNorm(width)) for _ in range(_GROUPS)
+            nn.Sequential(*head(joint, 2 * width, width), nn.GELU(), nn.LayerNorm(width)) for _ in range(_GROUPS)
         )
         self.register_buffer("groups", torch.tensor([*map(group_of, spec.answers)]), persistent=False)
 

@@ -70,16 +70,21 @@ class Unshuffling(Objective):
         (*layers, last), hidden, own = _flattened(self.classifier), encoded.joint, self.environment_of[batch.rows]
         for layer in layers:
             hidden = layer(hidden)
-        offsets = self.offsets - self.offsets.mean(0)
+        offsets, spread = self.apart(last.weight if self.relative else None, hidden.dtype)
         logits = last(hidden).float() + _by_environment(hidden, offsets, own, batch.free_shapes)
         wrong = F.binary_cross_entropy_with_logits(logits, batch.target, reduction="none").sum(1)
-        spread = offsets.square().sum((1, 2))
-        if self.relative:
-            spread = spread / torch.linalg.vector_norm(last.weight.float() + offsets, 1, (1, 2)).square()
         return {"answer": (wrong / self.shares[own]).mean(), "variance": self.weight * spread.mean()}
 
+    def apart(self, mean: Tensor | None, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        """Each W_e − W̄ in `dtype`, and its squared size. With the `mean` W̄, that is relative to W_e's."""
+        offsets = self.offsets - self.offsets.mean(0)
+        spread = offsets.square().sum((1, 2))
+        if mean is not None:
+            spread = spread / torch.linalg.vector_norm(mean.float() + offsets, 1, (1, 2)).square()
+        return offsets.to(dtype), spread
+
     def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
-        return []
+        return [(self, "apart")]
 
 
 def _by_environment(hidden: Tensor, weights: Tensor, own: Tensor, free_shapes: bool) -> Tensor:

@@ -22,6 +22,7 @@ class AdvReg(Scheme):
 
     The question encoder gets its gradient times −λ. λ is 0 for the fraction `delay` of the run, then rises to
     `reversal` over `ramp` more. One optimiser for both would push far less, since Adamax ignores a loss's scale.
+    So what sets the push is `rate`, a factor on the second optimiser's learning rate.
     """
 
     needs_images = needs_blind_question = True
@@ -36,9 +37,11 @@ class AdvReg(Scheme):
         delay: Fraction = 0.0,
         ramp: Fraction = 0.0,
         adversary_width: Count = 512,
+        rate: Positive = 1.0,
     ) -> None:
         super().__init__(backbone, spec)
         self.weight, self.reversal, self.delay, self.ramp = weight, reversal, delay, ramp
+        self.rate = rate
         self.adversary = mlp(backbone.question_width, adversary_width, len(spec.answers))
         self.register_buffer("strength", torch.zeros(()), persistent=False)
         self.set_progress(0)
@@ -48,7 +51,7 @@ class AdvReg(Scheme):
         self.strength.fill_(self.reversal * (0 if since < 0 else 1 if since >= self.ramp else since / self.ramp))
 
     def updates(self) -> list[Update]:
-        return [PLAIN_UPDATE, Update(_ADVERSARY, self.losses, _ADVERSARY)]
+        return [PLAIN_UPDATE, Update(_ADVERSARY, self.losses, _ADVERSARY, rate=self.rate)]
 
     def optimized(self, backbone: Backbone, objective: Objective) -> dict[str, Iterable[nn.Parameter]]:
         return {

@@ -1,6 +1,6 @@
 """Generative bias (Cho et al., CVPR 2023)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import torch
@@ -13,11 +13,10 @@ from vqaood.models.layers import mlp
 from vqaood.models.losses import bce, unexplained
 from vqaood.models.objectives import Objective, PlainObjective
 from vqaood.models.schemes.base import MAIN_OPTIMIZER, Scheme, Update
-from vqaood.registry import SCHEMES, NonNegative
+from vqaood.registry import SCHEMES, Count, NonNegative
 from vqaood.structures import Batch, DataSpec, Losses
 
 _BIAS = "bias"
-_GENERATOR_WIDTHS, _DISCRIMINATOR_WIDTHS = (128, 256, 512, 1024), (1024, 512, 256, 1)
 _BATCH_NORM_EPS = 0.8  # As released. A momentum was probably meant.
 
 
@@ -34,18 +33,30 @@ class GenB(Scheme):
 
     needs_images = True
 
-    def __init__(self, backbone: Backbone, spec: DataSpec, distillation_weight: NonNegative = 5.0) -> None:
+    def __init__(
+        self,
+        backbone: Backbone,
+        spec: DataSpec,
+        distillation_weight: NonNegative = 5.0,
+        noise_width: Count = 128,
+        generator_widths: Sequence[Count] = (256, 512, 1024),
+        discriminator_widths: Sequence[Count] = (1024, 512, 256),
+    ) -> None:
         super().__init__(backbone, spec)
-        self.distillation_weight = distillation_weight
+        self.distillation_weight, self.noise_width, widths = (
+            distillation_weight,
+            noise_width,
+            [noise_width, *generator_widths],
+        )
         self.bias_model = UpDn(spec, backbone.joint_width, backbone.word_embedding.embedding_dim)
         self.bias_head = self.bias_model.build_classifier(len(spec.answers))
         blocks = [
             (nn.Linear(*sizes), nn.BatchNorm1d(sizes[1], _BATCH_NORM_EPS, track_running_stats=False), nn.LeakyReLU(0.2))
-            for sizes in pairwise(_GENERATOR_WIDTHS)
+            for sizes in pairwise(widths)
         ]
-        last = nn.Linear(_GENERATOR_WIDTHS[-1], spec.feature_width)
+        last = nn.Linear(widths[-1], spec.feature_width)
         self.generator = nn.Sequential(*(layer for block in blocks for layer in block), last, nn.ReLU(inplace=True))
-        self.discriminator = mlp(len(spec.answers), *_DISCRIMINATOR_WIDTHS)
+        self.discriminator = mlp(len(spec.answers), *discriminator_widths, 1)
         for layer in (*self.generator, *self.discriminator):
             if isinstance(layer, nn.Linear):
                 nn.init.kaiming_normal_(layer.weight)
@@ -99,7 +110,7 @@ class GenB(Scheme):
     def draw_regions(self, batch: Batch) -> Tensor:
         grid = batch.features.shape[:2]
         # BatchNorm needs two rows, and a last batch may have one question with one region.
-        noise = torch.randn(max(grid.numel(), 2), _GENERATOR_WIDTHS[0], device=batch.features.device)
+        noise = torch.randn(max(grid.numel(), 2), self.noise_width, device=batch.features.device)
         return self.generator(noise)[: grid.numel()].unflatten(0, grid)
 
     def _bias_logits(self, batch: Batch) -> Tensor:

@@ -16,6 +16,7 @@ from vqaood.registry import SCHEMES, Count, Fraction, NonNegative, Positive
 from vqaood.structures import Batch, DataSpec, Losses
 
 _GENERATORS = "generators"
+_DRAWS = 16  # Questions in a pass that have noise of their own.
 
 
 @SCHEMES.register_module()
@@ -83,8 +84,12 @@ class MANGO(Scheme):
         return {"attack": -self._under_noise(backbone, objective, batch, logits, *self.draw_noise(batch))}
 
     def draw_noise(self, batch: Batch) -> list[Tensor]:
-        shapes = {self.words: (*batch.tokens.shape, self._word_width), self.regions: batch.features.shape}
-        return [F.normalize(each(batch.features.new_empty(shape).normal_()), dim=2) for each, shape in shapes.items()]
+        """Questions share draws, which leaves the expected gradient as it is. The generators are as large as UpDn."""
+        size, length = batch.tokens.shape
+        shapes = {self.words: (length, self._word_width), self.regions: batch.features.shape[1:]}
+        drawn = (each(batch.features.new_empty(min(size, _DRAWS), *shape).normal_()) for each, shape in shapes.items())
+        taken = torch.arange(size, device=batch.tokens.device) % _DRAWS
+        return [F.normalize(noise, dim=2).index_select(0, taken) for noise in drawn]
 
     def _under_noise(
         self,
