@@ -81,6 +81,8 @@ def reason_to_refuse(backbone, objective, scheme):
             return f"{objective} needs a model that sees the image"
         if scheme not in ("PlainScheme", "VILLA", "LPFT", "MANGO"):
             return f"{scheme} needs a model that sees the image"
+    if scheme == "MFE" and objective in ("RMLVQA", "AdaVQA", "LRS", "TypeExposure"):
+        return f"{objective} has layers of its own"
     if scheme == "GenB" and objective != "PlainObjective":
         return f"GenB sets the model's targets itself, so it cannot take {objective}"
     return None

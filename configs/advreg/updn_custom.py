@@ -1,4 +1,4 @@
 _base_ = "../baseline/updn_custom.py"
 
-model = dict(scheme=dict(type="AdvReg"))
-optim_wrapper = dict(optimizer=dict(lr=1e-3))
+# At the full rate, the adversary undoes much of what the question encoder learns (README.md).
+model = dict(scheme=dict(type="AdvReg", rate=0.02))

@@ -1,4 +1,4 @@
 _base_ = "../baseline/updn_custom.py"
 
-# The selection set chooses how far to trust the debiased head, as for LMH.
-model = dict(objective=dict(type="CCB", alpha="auto"))
+# As released, the second branch takes the learning away from the model on small data (README.md).
+model = dict(objective=dict(type="CCB", content_weight=100.0, pooling="mean", alpha="auto"))

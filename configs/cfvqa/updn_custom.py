@@ -1,3 +1,4 @@
 _base_ = "../baseline/updn_custom.py"
 
-model = dict(objective=dict(type="CFVQA", fusion="sum"))
+# On small data the whole subtraction can turn yes and no around (README.md).
+model = dict(objective=dict(type="CFVQA", fusion="sum", branch_width=512, alpha="auto"))

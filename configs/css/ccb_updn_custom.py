@@ -1,3 +1,3 @@
 _base_ = "./updn_custom.py"
 
-model = dict(objective=dict(type="CCB"))
+model = dict(objective=dict(type="CCB", content_weight=100.0, pooling="mean"))

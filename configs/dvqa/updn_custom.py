@@ -1,4 +1,4 @@
 _base_ = "../baseline/updn_custom.py"
 
 # The scheme alone, on the same UpDn as the other methods. The release has a larger one: see updn_vqacp.py.
-model = dict(scheme=dict(type="DVQA"))
+model = dict(scheme=dict(type="DVQA", weight=1.0))

@@ -1,4 +1,4 @@
 _base_ = "../baseline/updn_custom.py"
 
-model = dict(scheme=dict(type="GenB"))
-optim_wrapper = dict(optimizer=dict(lr=1e-3))
+# The generator and the discriminator are smaller, as the backbone is.
+model = dict(scheme=dict(type="GenB", generator_widths=[128, 256], discriminator_widths=[256, 128]))

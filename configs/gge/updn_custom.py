@@ -1,4 +1,3 @@
 _base_ = "../baseline/updn_custom.py"
 
-model = dict(objective=dict(type="GGE"))
-optim_wrapper = dict(optimizer=dict(lr=1e-3))
+model = dict(objective=dict(type="GGE", branch_width=512))

@@ -1,3 +1,3 @@
 _base_ = "../baseline/updn_custom.py"
 
-model = dict(scheme=dict(type="GS"))
+model = dict(scheme=dict(type="GS", twin_weight=0.1))

@@ -1,4 +1,4 @@
 _base_ = "../baseline/updn_custom.py"
 
-# The selection set chooses how far to trust the debiased head, as for LMH.
-model = dict(objective=dict(type="LRS", task="bce", alpha="auto"))
+# Own data often has one vote a question, and the mask does harm on it (README.md).
+model = dict(objective=dict(type="LRS", task="bce", min_votes=1, mask=False, alpha="auto"))

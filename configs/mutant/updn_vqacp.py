@@ -1,4 +1,4 @@
 _base_ = "../baseline/updn_vqacp.py"
 
 # With our stand-in edits. For the published mutants, see README.md.
-model = dict(objective=dict(type="TypeExposure"), scheme=dict(type="MUTANT"))
+model = dict(objective=dict(type="TypeExposure", width=768), scheme=dict(type="MUTANT"))

@@ -1,3 +1,4 @@
 _base_ = "../baseline/updn_custom.py"
 
-model = dict(scheme=dict(type="RandImg", weight=5.0))
+# On small data the other image often has the same answer, so the published weight does harm (README.md).
+model = dict(scheme=dict(type="RandImg", weight=1.0))

@@ -9,6 +9,7 @@ from PIL import Image
 from tests.helpers import RunsCode, write_json, write_lines
 from vqaood.errors import UserError
 from vqaood.models.hints import build_hints
+from vqaood.models.hints.base import rows_by_id
 from vqaood.structures import TrainingData
 from vqaood.structures.batch import TrainingImages
 from vqaood.structures.questions import Question, Questions
@@ -50,7 +51,10 @@ def test_the_published_pickles_and_json(tmp_path, protocol):
         ({"1": [1, 0, 0], "2": [1, 0, 0]}, "None of the 2 ids .* is among the 2 training questions"),
         ({"7": [1] * 36, "8": [1] * 3}, "for 1 of 2 questions: '7' has 36, and its image 3"),
         ({"7": ["a", "b", "c"]}, "not numbers"),
+        ({"7": [[1], [0, 1], [0]]}, "one flat list"),
+        ({"7": [[1, 0, 0]]}, "one flat list"),
         ({"7": [0, 0, 0]}, "marks no region for any of the 2"),
+        ({"7": [1e-12, 0, 0]}, "marks no region for any of the 2"),
     ],
 )
 def test_a_file_that_does_not_fit_is_refused_with_counts(tmp_path, given, cause):
@@ -78,6 +82,29 @@ def test_slakes_boxes(tmp_path):
     boxes = [{"Left Dog": [0, 0, 50, 100]}, {"Liver": [0, 0, 200, 100]}]
     path = write_json(tmp_path / "boxes.json", {"5": {"width": 200, "height": 100, "detection": boxes}})
     assert hints(type="DetectionHints", path=path) == np.array([[0.5, 0, 0.25], [0, 0, 0]])
+
+
+def test_boxes_as_fractions_and_questions_in_another_layout_are_refused(tmp_path):
+    image = {"width": 200, "height": 100, "detection": [{"Dog": [0, 0, 0.5, 1]}]}
+    with pytest.raises(UserError, match="in pixels, not as fractions"):
+        hints(type="DetectionHints", path=write_json(tmp_path / "boxes.json", {"5": image}))
+    with pytest.raises(UserError, match="image_id"):
+        hints(
+            type="AttentionMapHints", folder=tmp_path, questions=write_json(tmp_path / "v1.json", {"questions": [{}]})
+        )
+
+
+def test_a_score_over_one_scales_only_its_own_question(tmp_path):
+    path = write_json(tmp_path / "hints.json", {"7": [100, 50, -1], "8": [0.5, 0, 0]})
+    assert hints(type="HintFile", path=path) == np.array([[1, 0.5, 0], [0.5, 0, 0]])
+
+
+def test_rows_counted_from_zero_are_not_taken_for_rows_counted_from_one():
+    numbered = [Question(f"train-{n}", "5", "Why?", {"a": 1}, 1, "a") for n in (1, 2)]
+    data = TrainingData(Questions.of({"train": numbered}), ["a"])
+    assert rows_by_id(data, ["2", "1"], "a file") == {"2": 1, "1": 0}
+    with pytest.raises(UserError, match="start at 0"):
+        rows_by_id(data, ["0", "1"], "a file")
 
 
 def test_gqas_scene_graphs(tmp_path):

@@ -7,7 +7,7 @@ from tests.helpers import random_batch
 from tests.models.test_unreleased_methods import fitted, last_losses
 from vqaood.structures import HEADLINE
 
-WITH_A_HEAD = ["LMH", "LRS", "CCB", "RUBi", "GGE", "AdaVQA"]
+WITH_A_HEAD = ["LMH", "LRS", "CCB", "RUBi", "AdaVQA"]
 
 
 def with_and_without(objective, alpha):

@@ -109,14 +109,39 @@ def test_gradient_supervision():
 def test_cl_hides_the_one_most_sensitive_region_and_contrasts_it():
     model, batch = fitted(scheme="CL"), random_batch()
     model.scheme.on_image = True
-    contrast, candidates = last_losses(model, batch)["contrast"], model.scheme.hints(batch).topk(4).indices
-    best = candidates.gather(1, gradient(model, batch, batch.target > 0).sum(2).gather(1, candidates).argmax(1, True))
-    critical = F.one_hot(best[:, 0], 5).bool()
+    model.scheme.hints.table[:] = torch.tensor([1, 0, 0.5, 0, 0.2])
+    contrast, candidates = last_losses(model, batch)["contrast"], torch.tensor([0, 2, 4])
+    best = candidates[gradient(model, batch, batch.target > 0).sum(2)[:, candidates].argmax(1)]
+    critical = F.one_hot(best, 5).bool()
     whole, alone, rest = (
         model.backbone(batch._replace(region_mask=mask)).joint for mask in (None, critical, ~critical)
     )
     expected = 2 * F.softplus(F.cosine_similarity(whole, rest) - F.cosine_similarity(whole, alone)).mean()
     assert contrast.item() == pytest.approx(expected.item())
+
+
+@pytest.mark.parametrize("scheme", ["CSS", "CL"])
+def test_a_question_with_no_hints_loses_neither_regions_nor_answers(scheme):
+    model, batch = fitted(scheme=scheme), random_batch()
+    model.scheme.on_image = True
+    model.scheme.hints.table.zero_()
+    second = last_losses(model, batch)
+    assert not model.scheme.critical_regions.any()
+    torch.testing.assert_close(sum(second.values()), model.objective(model.backbone(batch), batch)["answer"])
+
+
+def test_environments_that_stay_empty_do_not_count_in_the_mean():
+    few, many = (fitted(objective="Unshuffling", environments=count) for count in (2, 5))
+    few.objective.offsets.data = many.objective.offsets.data.normal_()[:2]
+    torch.testing.assert_close(*(last_losses(model, random_batch()) for model in (few, many)))
+
+
+def test_a_twin_has_all_of_its_own_image():
+    batch = random_batch()
+    other = batch.with_images(torch.tensor([1, 0, 3, 2]))._replace(region_mask=torch.eye(4, 5) > 0)
+    twin = batch.with_twin_images(other).twin()
+    for name in ("features", "boxes", "region_mask", "object_ids", "attribute_ids"):
+        torch.testing.assert_close(getattr(twin, name), getattr(other, name))
 
 
 def test_mces_inner_fit_is_the_minimum_and_has_its_gradient():

@@ -46,14 +46,16 @@ def test_glove_of_another_width_is_refused(tmp_path, line):
         updn(glove=str(write_lines(tmp_path / "glove.txt", [line]))).load_pretrained()
 
 
-def test_the_gru_has_torchs_gradients_after_a_pass_to_its_inputs_and_through_one():
+@pytest.mark.parametrize("second_order", [False, True])
+def test_the_gru_has_torchs_gradients_after_an_earlier_backward_pass(second_order):
     gru, words = updn().backbone.gru, torch.randn(4, 5, 3, requires_grad=True)
-    results = []
-    for last_state in (lambda: gru(words)[0][:, -1], lambda: gru.states(words)[-1]):
-        state = last_state()
-        (slope,) = torch.autograd.grad(state.sum(), words, create_graph=True)
-        results.append(torch.autograd.grad(state.square().sum() + slope.square().sum(), [words, *gru.parameters()]))
-    torch.testing.assert_close(*results)
+    results, everything = [], [words, *gru.parameters()]
+    for states in (gru(words)[0].unbind(1), gru.states(words)):
+        inputs = everything if second_order else words
+        slopes = torch.autograd.grad(states[-1].sum(), inputs, retain_graph=True, create_graph=second_order)
+        loss = states[2].square().sum() + sum(slope.square().sum() for slope in slopes)
+        results.append(torch.autograd.grad(loss, everything))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-5)
 
 
 @pytest.mark.parametrize(

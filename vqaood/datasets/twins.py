@@ -42,7 +42,4 @@ class Twins:
         batch = batch._replace(
             twin_tokens=self._inputs.tokens(on_device), twin_target=soft_targets(answers, scores, self._answers)
         )
-        if not self._have_own_images:
-            return batch
-        own = self._inputs.gather(on_host, on_device)
-        return batch._replace(twin_features=own.features, twin_boxes=own.boxes)
+        return batch.with_twin_images(self._inputs.gather(on_host, on_device)) if self._have_own_images else batch

@@ -179,9 +179,11 @@ def name_the_metric(config: Config, dataset: VQADataset) -> None:
     METRICS.resolve(config["evaluator"])
 
 
-def data_spec(dataset: VQADataset, tokenizer: Tokenizer, questions: Questions) -> DataSpec:
+def data_spec(
+    dataset: VQADataset, tokenizer: Tokenizer, questions: Questions, further_words: Sequence[str] = ()
+) -> DataSpec:
     texts = questions.texts.names
-    vocabulary = tokenizer.make_vocabulary(texts)
+    vocabulary = tokenizer.make_vocabulary([*texts, *further_words])
     store, pad_id = dataset.store, vocabulary.index(tokenizer.pad_token)
     return DataSpec(
         dataset.protocol.answers,
@@ -216,6 +218,6 @@ def memory_advice() -> Iterator[None]:
         yield
     except torch.OutOfMemoryError as error:
         raise UserError(
-            "The GPU ran out of memory. train_dataloader.micro_batches=4 cuts each batch into four passes with the "
-            "same result; a smaller test_dataloader.batch_size and feature_placement=host also help."
+            "The GPU ran out of memory. train_dataloader.micro_batches=4 cuts each batch into four passes of one "
+            "update; a smaller test_dataloader.batch_size and feature_placement=host also help."
         ) from error

@@ -24,6 +24,7 @@ from vqaood.engine.testing import Testing
 from vqaood.errors import UserError, suggestion
 from vqaood.hardware.memory import keep_freed_memory
 from vqaood.models.vqa_model import VQAModel, build_model
+from vqaood.registry import SCHEMES
 from vqaood.runs.checkpoint import BEST, LAST, Checkpoint, is_lxmert
 from vqaood.runs.config import Config, listed
 from vqaood.runs.fine_tuning import start_from
@@ -41,7 +42,8 @@ from vqaood.structures import HEADLINE, TrainingData
 
 def new_model(config: Config, dataset: VQADataset) -> VQAModel:
     """With the random weights that the seed gives."""
-    spec = data_spec(dataset, build_tokenizer(config), dataset.training())
+    scheme, _ = SCHEMES.resolve({"type": "PlainScheme", **(config["model"].get("scheme") or {})})
+    spec = data_spec(dataset, build_tokenizer(config), dataset.training(), scheme.writes_words)
     torch.manual_seed(config["randomness"]["seed"])
     return build_model(config["model"], spec)
 
@@ -57,6 +59,7 @@ class Training:
         self.dataset = dataset = build_dataset(
             config, self.resumed.spec.get("base_model") if self.resumed else None, training=True
         )
+        self._identity = RunIdentity.planned(config, dataset)
         keep_freed_memory(world.device)
         protocol = dataset.protocol
         questions = dataset.training()
@@ -90,7 +93,7 @@ class Training:
             state_dict=dict(model.state_dict()),
             config=self.config | {"resume": False},
             spec=dataclasses.asdict(model.spec),
-            data=self.dataset.identity(),
+            data=self._identity.data,
             seen=torch.from_numpy(self.seen),
             start=self.start,
             iteration=iteration,
@@ -102,8 +105,7 @@ class Training:
 
     def _resumed_model(self, resumed: Checkpoint) -> VQAModel:
         self.config["load_from"] = self.config["load_from"] or resumed.config.get("load_from")
-        identity = RunIdentity.planned(self.config, self.dataset)
-        if obstacles := identity.obstacles_to_resuming(RunIdentity.of_checkpoint(resumed)):
+        if obstacles := self._identity.obstacles_to_resuming(RunIdentity.of_checkpoint(resumed)):
             raise UserError(f"Cannot resume from {LAST}, since this is not the same run: {'; '.join(obstacles[:4])}.")
         self.config["tokenizer"] = resumed.config["tokenizer"]
         self.start, self.seen = resumed.start, np.union1d(self.seen, resumed.seen.numpy())

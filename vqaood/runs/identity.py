@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Self
 
 from vqaood.datasets.dataset import VQADataset
+from vqaood.io.public_files import require_files
 from vqaood.io.reading import checksum
 from vqaood.runs.config import Config, dotted, listed
 from vqaood.runs.results import Results
@@ -18,17 +20,20 @@ _TRAINING = ("model", "tokenizer", "train_dataloader", "train_cfg", "optim_wrapp
 _TRAINING_HOOKS = ("EMAHook", "EarlyStoppingHook")
 # Of `custom_hooks`, these are known not to.
 _IDLE_HOOKS = ("EmptyCacheHook", "ProfilerHook", "LoggerHook", "IterTimerHook", "CheckpointHook")
+# A run learns from what these hold, so they are compared by content too.
+_LEARNED_FROM = (
+    "model.scheme.mutants",
+    *(f"model.scheme.hints.{name}" for name in ("path", "scene_graphs", "questions", "folder")),
+)
+SIDE_FILES = "hints_or_mutants"
 # These files may move, as they do between a cluster's jobs.
 _FILE_KEYS = {
     "load_from",
     "tokenizer.vocabulary",
     *(f"model.backbone.{name}" for name in ("pretrained", "pretrained_answers", "glove")),
     *(f"model.scheme.relations.{name}" for name in ("object_names", "attribute_names", "encoder")),
-    *(
-        f"model.scheme.hints.{name}"
-        for name in ("path", "glove", "object_names", "scene_graphs", "questions", "folder")
-    ),
-    *("model.scheme.glove", "model.scheme.mutants", "model.backbone.object_names"),
+    *(f"model.scheme.hints.{name}" for name in ("glove", "object_names")),
+    *("model.scheme.glove", "model.backbone.object_names", *_LEARNED_FROM),
 }
 
 
@@ -45,7 +50,7 @@ class RunIdentity:
 
     @classmethod
     def planned(cls, config: Config, dataset: VQADataset, reference: str | None = None) -> Self:
-        return cls(config, dataset.identity(), dataset.protocol.answers, reference)
+        return cls(config, dataset.identity() | _side_files(config), dataset.protocol.answers, reference)
 
     @classmethod
     def of_checkpoint(cls, checkpoint: "Checkpoint") -> Self:
@@ -60,6 +65,7 @@ class RunIdentity:
         if results.seed is None and results.reference is None:  # Someone else's weights or predictions.
             history["file"] = str(path)
         data = {key: getattr(results, key) for key in ("benchmark", "protocol", "splits", "features")}
+        data[SIDE_FILES] = results.trained_on.get(SIDE_FILES)
         return cls(results.config, data, None, results.reference, results.scoring_rule, history)
 
     def obstacles_to_resuming(self, saved: Self) -> list[str]:
@@ -88,14 +94,15 @@ class RunIdentity:
     def row(self) -> dict[str, Any]:
         """What must also be equal before two runs are seeds of one method."""
         features = self.data["features"].get("checksum")
-        return self._recipe() | {"precision": self._precision, "features": features} | self.history
+        own = {"precision": self._precision, "features": features, SIDE_FILES: self.data.get(SIDE_FILES)}
+        return self._recipe() | own | self.history
 
     @property
     def _precision(self) -> str:
         return self.config.get("executor", {}).get("precision", "auto")
 
     def _computation(self) -> dict[str, Any]:
-        data = {key: self.data.get(key) for key in ("benchmark", "protocol", "splits", "features")}
+        data = {key: self.data.get(key) for key in ("benchmark", "protocol", "splits", "features", SIDE_FILES)}
         # A length that comes from the data is settled by the data, which is compared.
         recipe = {
             key: value for key, value in self._recipe().items() if (key, value) != ("tokenizer.max_length", "auto")
@@ -119,6 +126,14 @@ class RunIdentity:
         return {
             key: PurePath(value).name if key in _FILE_KEYS and value else _plain(value) for key, value in flat.items()
         }
+
+
+def _side_files(config: Config) -> dict[str, str]:
+    settings = dotted({"model": config.get("model", {})})
+    require_files(paths := [Path(str(settings[key])) for key in _LEARNED_FROM if settings.get(key)])
+    files = (file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
+    checksums = "".join(checksum(file) for file in files if file.is_file())
+    return {SIDE_FILES: sha256(checksums.encode()).hexdigest()[:16]} if paths else {}
 
 
 def untouched_kind(model: str) -> str:

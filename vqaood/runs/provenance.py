@@ -9,6 +9,7 @@ from vqaood.datasets.pretraining import seen_by_base_model, seen_by_lxmert
 from vqaood.models.vqa_model import VQAModel
 from vqaood.runs.checkpoint import Checkpoint
 from vqaood.runs.config import Config
+from vqaood.runs.identity import SIDE_FILES
 from vqaood.runs.loading import fitted_for
 from vqaood.runs.results import Results, Selection, TestedWeights, versions
 from vqaood.runs.scoring import on_dataset
@@ -27,7 +28,7 @@ def of_checkpoint(
         checkpoint=weights,
         seed=checkpoint.config["randomness"]["seed"],
         selection=msgspec.structs.replace(_selection(checkpoint), fitted=fitted.settings),
-        trained_on={key: checkpoint.data.get(key) for key in ("protocol", "splits")},
+        trained_on={key: checkpoint.data.get(key) for key in ("protocol", "splits", SIDE_FILES)},
         start=checkpoint.start,
         pretraining_overlap=_overlap(dataset) if checkpoint.starts_from_lxmert else None,
         versions=versions("torch", "mmengine", "numpy"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -50,6 +50,9 @@ class Batch(NamedTuple):
     twin_target: Tensor | None = None
     twin_features: Tensor | None = None  # None if the twins have their questions' images
     twin_boxes: Tensor | None = None
+    twin_region_mask: Tensor | None = None
+    twin_object_ids: Tensor | None = None
+    twin_attribute_ids: Tensor | None = None
     prior_rows: Tensor | None = None  # [B], the rows of `CommonAnswers`; only in a test that draws the prior's curve
     distinct_images: Tensor | None = None  # [U], a question for each image, where they share them
     image_of: Tensor | None = None  # [B], each question's place in `distinct_images`
@@ -59,7 +62,8 @@ class Batch(NamedTuple):
 
     def map(self, function: Callable[[Tensor], Tensor]) -> Batch:
         """With `function` applied to every tensor."""
-        return Batch._make(field if isinstance(field, int | None) else function(field) for field in self)
+        fields: Iterable[Any] = self._replace(projection=None)
+        return Batch._make(field if isinstance(field, int | None) else function(field) for field in fields)
 
     def unlabelled(self) -> Batch:
         return self._replace(**dict.fromkeys(_NOT_FOR_PREDICTING))  # type: ignore[arg-type]
@@ -78,7 +82,11 @@ class Batch(NamedTuple):
         )
         if self.twin_features is None:
             return twin
-        return twin.with_features(self.twin_features.to(self.features.dtype))._replace(boxes=self.twin_boxes)
+        own = {name: getattr(self, f"twin_{name}") for name in _IMAGE_FIELDS}
+        return twin._replace(**own).with_features(self.twin_features.to(self.features.dtype))
+
+    def with_twin_images(self, twins: Batch) -> Batch:
+        return self._replace(**{f"twin_{name}": getattr(twins, name) for name in _IMAGE_FIELDS})
 
     def with_features(self, features: Tensor) -> Batch:
         """They may differ between questions that shared an image."""

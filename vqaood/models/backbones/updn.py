@@ -56,7 +56,7 @@ class UpDn(AttendingBackbone):
         blanked = super().blanking(batch, regions)
         if (shared := _shared_projection(batch)) is None:
             return blanked
-        of_zeros = self.attention_regions[0].bias.relu().to(shared.dtype)
+        of_zeros = self.attention_regions.get_parameter("0.bias").relu().to(shared.dtype)
         return blanked._replace(projection=(blanked.features, torch.where(regions[..., None], of_zeros, shared)))
 
     def _regions(self, batch: Batch) -> Tensor:

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import torch
+from mmengine.logging import print_log
 from torch import Tensor
 
 from vqaood.errors import UserError
@@ -14,7 +15,7 @@ from vqaood.structures import Batch, TrainingData
 from vqaood.structures.batch import TrainingImages
 
 WHERE_FROM = (
-    "Set model.scheme.hints to a HintFile, to ExplanationHints, AttentionMapHints, SceneGraphHints or DetectionHints, "
+    "Set model.scheme.hints to a HintFile, to DetectionHints, AttentionMapHints or SceneGraphHints, "
     "or use a store with class names. docs/hints.md says where to get each."
 )
 
@@ -47,7 +48,7 @@ class Hints(Part):
     def fit(self, data: TrainingData) -> str:
         assert data.images is not None
         try:
-            scores = self.derive(data, data.images)
+            scores = self.derive(data, data.images).astype(np.float16)
             scores = scores * (np.arange(scores.shape[1]) < data.images.region_counts[data.images.rows, None])
             if not (hinted := int(scores.any(1).sum())):
                 raise NoHints(f"{type(self).__name__} marks no region for any of the {len(scores):,} questions.")
@@ -55,7 +56,7 @@ class Hints(Part):
             if self.are_optional:
                 return f"Going on without the part of this method that needs hints: {error}"
             raise UserError(f"This method needs hints, and {error} {WHERE_FROM}") from error
-        self.table = torch.from_numpy(scores.astype(np.float16)).to(self.table.device)
+        self.table = torch.from_numpy(scores).to(self.table.device)
         return f"{type(self).__name__}: {hinted:,} of {len(scores):,} training questions have hints"
 
     def record(self) -> dict[str, object]:
@@ -83,11 +84,17 @@ def mentioned_words(data: TrainingData) -> list[frozenset[str]]:
 def rows_by_id(data: TrainingData, known: list[str], source: object) -> dict[str, int]:
     """The training rows of some question ids. A file may also cover other splits, but must cover this one."""
     rows = {name: row for row, name in enumerate(data.questions.ids.values())}
-    found = {name: rows[name] for name in known if name in rows}
-    found = {name: rows[own] for name in known if (own := f"train-{name}") in rows} or found
+    renamed = {name: rows[own] for name in known if (own := f"train-{name}") in rows}
+    if renamed and "0" in known and "0" not in renamed:
+        raise UserError(
+            f"The ids in {source} start at 0, and the training questions have no 'train-0'. A table without ids is "
+            "numbered from 1. Write the ids in full, such as 'train-1'."
+        )
+    found = renamed or {name: rows[name] for name in known if name in rows}
     if not found:
         raise UserError(
             f"None of the {len(known):,} ids in {source}, such as {next(iter(known), '')!r}, is among the "
             f"{len(rows):,} training questions', such as {next(iter(rows))!r}."
         )
+    print_log(f"Of the {len(known):,} ids in {source}, {len(found):,} are training questions'", "current")
     return found

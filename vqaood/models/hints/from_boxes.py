@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -74,6 +73,12 @@ class DetectionHints(_FromPlaces):
             raise UserError(
                 f"{path} has boxes for none of the {len(names.names):,} training images, such as {names.names[0]!r}."
             )
+        if (
+            max((max(box) for image in found.values() for each in image.detection for box in each.values()), default=2)
+            <= 1
+            < max(image.width for image in found.values())
+        ):
+            raise UserError(f"The boxes in {path} are all within one pixel. Give them in pixels, not as fractions.")
         for row, (name, said) in enumerate(zip(names.values(), mentioned_words(data), strict=True)):
             if image := found.get(name):
                 named = (pair for each in image.detection for pair in each.items())
@@ -130,6 +135,16 @@ class SceneGraphHints(_FromPlaces):
                 yield row, (common / (own + other - common).clip(1e-9)).max(1, initial=0)
 
 
+class _VQAQuestion(msgspec.Struct, gc=False):
+    image_id: int | str
+    question_id: int | str
+    question: str
+
+
+class _VQAQuestions(msgspec.Struct):
+    questions: list[_VQAQuestion]
+
+
 @HINTS.register_module()
 class AttentionMapHints(_FromPlaces):
     """From VQA-HAT's grey maps: in / (in + out), their means inside and outside a region.
@@ -142,10 +157,8 @@ class AttentionMapHints(_FromPlaces):
 
     def scored(self, data: TrainingData, images: TrainingImages) -> Iterator[tuple[int, np.ndarray]]:
         maps = {path.stem.removesuffix("_1"): path for path in self.paths[0].rglob("*_1.png")}
-        listed: Any = read_plain(self.paths[1], dict[str, Any]).get("questions", [])
-        paths = {
-            (str(each["image_id"]), words_of(each["question"])): maps.get(str(each["question_id"])) for each in listed
-        }
+        listed = read_plain(self.paths[1], _VQAQuestions).questions
+        paths = {(str(each.image_id), words_of(each.question)): maps.get(str(each.question_id)) for each in listed}
         for row, (image, text) in enumerate(
             zip(data.questions.images.values(), data.questions.texts.values(), strict=True)
         ):

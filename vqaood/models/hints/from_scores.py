@@ -1,5 +1,6 @@
 """Hints that come ready made."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,22 +28,24 @@ class HintFile(Hints):
         given = {str(name): scores for name, scores in read_plain(self.path, dict[Any, Any]).items()}
         table, rows = np.zeros((len(data.questions), images.regions), np.float32), rows_by_id(data, [*given], self.path)
         counts = images.region_counts[images.rows]
-        if unfit := [
-            name for name, row in rows.items() if np.shape(given[name]) not in ((counts[row],), (images.regions,))
-        ]:
+        scores = {name: self._numbers(name, given[name]) for name in rows}
+        if unfit := [name for name, row in rows.items() if len(scores[name]) not in (counts[row], images.regions)]:
             raise UserError(
                 f"{self.path} has another number of regions than the store for {len(unfit):,} of {len(rows):,} "
-                f"questions: {unfit[0]!r} has {np.size(given[unfit[0]])}, and its image {counts[rows[unfit[0]]]}. "
+                f"questions: {unfit[0]!r} has {len(scores[unfit[0]])}, and its image {counts[rows[unfit[0]]]}. "
                 "Hints follow their authors' regions, so with other features derive them anew."
             )
-        try:
-            for name, row in rows.items():
-                table[row, : len(given[name])] = given[name]
-        except (TypeError, ValueError) as error:
-            raise UserError(f"{self.path}: the hints of {name!r} are not numbers.") from error
+        for name, row in rows.items():
+            table[row, : len(scores[name])] = scores[name]
         if not np.isfinite(table).all():
             raise UserError(f"{self.path}: {(~np.isfinite(table)).any(1).sum():,} questions' hints are not finite.")
-        return table.clip(0) / max(1, table.max())
+        return table.clip(0) / table.max(1, keepdims=True, initial=1)
+
+    def _numbers(self, name: str, scores: Any) -> np.ndarray:
+        with suppress(TypeError, ValueError):
+            if (numbers := np.asarray(scores, np.float32)).ndim == 1:
+                return numbers
+        raise UserError(f"{self.path}: the hints of {name!r} are not numbers in one flat list.")
 
 
 @HINTS.register_module()

@@ -21,6 +21,8 @@ class CCB(LearnedMixin):
 
     loss = Σ (1 − b) ℓ(z + g d) / Σ (1 − b) + BCE(z_c, b > 0) + BCE(z + g d + z_c, y) + w · H(σ(g d))
     prediction = σ(z) σ(z_c)
+
+    `content_weight` scales the first term, and `pooling="mean"` replaces the regions' sum. Both are ours.
     """
 
     needs_images = reads_question = True

@@ -54,10 +54,11 @@ class Unshuffling(Objective):
         groups, count = data.questions.question_types.codes, len(self.offsets)
         if self.groups == "words" or not groups.any():
             groups = _clusters(data.questions.texts.names, count * _CLUSTERS_AN_ENVIRONMENT)[data.questions.texts.codes]
+        groups = np.unique(groups, return_inverse=True)[1]
         environments = (np.random.default_rng(0).permutation(groups.max() + 1) % count)[groups]
         self.environment_of = torch.from_numpy(environments)
-        self.shares = self.environment_of.bincount(minlength=count) / len(environments)
-        return f"Unshuffling: {groups.max() + 1:,} groups fill {int(self.shares.count_nonzero())} environments"
+        self.shares = self.environment_of.bincount() / len(environments)  # Fewer groups fill only the first.
+        return f"Unshuffling: {groups.max() + 1:,} groups fill {len(self.shares)} environments"
 
     def forward(self, encoded: Encoded, batch: Batch) -> Losses:
         return self._losses(encoded, batch)
@@ -77,7 +78,8 @@ class Unshuffling(Objective):
 
     def apart(self, mean: Tensor | None, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         """Each W_e − W̄ in `dtype`, and its squared size. With the `mean` W̄, that is relative to W_e's."""
-        offsets = self.offsets - self.offsets.mean(0)
+        filled = self.offsets[: len(self.shares)]
+        offsets = filled - filled.mean(0)
         spread = offsets.square().sum((1, 2))
         if mean is not None:
             spread = spread / torch.linalg.vector_norm(mean.float() + offsets, 1, (1, 2)).square()

@@ -39,6 +39,7 @@ class Scheme(Part):
     """Decides which updates a batch gets, what each encodes, and which optimiser takes it."""
 
     required_hook: str | None = None
+    writes_words: tuple[str, ...] = ()  # Those that its edits add, which a vocabulary of training words then takes in.
     passes_held = 1  # How many of the backbone's forward passes an update keeps in memory.
 
     def __init__(self, backbone: Backbone, spec: DataSpec) -> None:

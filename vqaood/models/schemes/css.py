@@ -77,8 +77,9 @@ class CSS(Scheme):
         )
         sensitivity = watched.sensitivity(batch.target > 0)
         if on_image:
-            candidates = self.hints(batch).topk(min(_CANDIDATES, self._spec.regions - 1)).indices
-            chosen = self.choose(sensitivity.gather(1, candidates))
+            hints, candidates = self.hints(batch).topk(min(_CANDIDATES, self._spec.regions - 1))
+            is_hinted = hints > 0  # Derived hints mark few regions, and for many questions none.
+            chosen = self.choose(sensitivity.gather(1, candidates).masked_fill(~is_hinted, -torch.inf)) & is_hinted
             self.critical_regions[batch.rows] = torch.zeros_like(sensitivity, dtype=torch.bool).scatter_(
                 1, candidates, chosen
             )
@@ -93,8 +94,8 @@ class CSS(Scheme):
         return torch.arange(shares.shape[1], device=shares.device) < count
 
     def second_losses(self, on_image: bool, backbone: Backbone, objective: Objective, batch: Batch) -> Losses:
-        assert batch.target is not None
         batch = backbone.for_several_passes(batch)
+        assert batch.target is not None
         critical, kept, hidden = self._by_regions(backbone, batch) if on_image else self._by_words(batch)
         is_edited = critical.any(1)
         with torch.set_grad_enabled(self.trains_on_kept):

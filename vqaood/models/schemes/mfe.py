@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vqaood.errors import UserError
 from vqaood.hardware.precision import products_in
 from vqaood.models.backbones import Backbone
 from vqaood.models.backbones.attending import attending
@@ -31,6 +32,13 @@ class MFE(Scheme):
     ) -> None:
         super().__init__(attending(backbone, self), spec)
         self.weight, self.entries = weight, entries
+
+    def check(self, objective: Objective) -> None:
+        if type(objective).logits is not Objective.logits:
+            raise UserError(
+                f"MFE perturbs what the backbone's own head reads, and {type(objective).__name__} has "
+                "layers of its own there."
+            )
 
     def updates(self) -> list[Update]:
         return [Update("regularised", self.losses)]

@@ -10,6 +10,7 @@ from torch import Tensor
 from vqaood.errors import UserError
 from vqaood.models.backbones import Backbone
 from vqaood.models.hints import build_hints
+from vqaood.models.hints.base import WHERE_FROM
 from vqaood.models.layers import cosines, head
 from vqaood.models.mutants import negated, published_mutants
 from vqaood.models.objectives import Objective
@@ -35,7 +36,7 @@ class MUTANT(Scheme):
     """
 
     needs_images = True
-    passes_held = 2
+    passes_held, writes_words = 2, ("not",)
     answer_vectors: Tensor
     blanks: Tensor
 
@@ -72,6 +73,11 @@ class MUTANT(Scheme):
             return published_mutants(Path(str(self.mutants)), data.questions)
         hinted = self.hints.table.any(1).cpu().numpy() if self.hints.are_given else np.zeros(len(data.questions), bool)
         twins, blanked = negated(data.questions, hinted, self._can_negate)
+        if not blanked.any() and twins.texts.values() == data.questions.texts.values():
+            raise UserError(
+                "MUTANT's stand-in edits change none of the questions: none has hints, and none is a yes/no question "
+                f"in English. {WHERE_FROM} Or give a file of model.scheme.mutants."
+            )
         self.blanks = torch.from_numpy(blanked).to(self.blanks.device)
         return twins
 
