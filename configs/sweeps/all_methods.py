@@ -14,7 +14,7 @@ rows = [
     dict(label="CF-VQA", config="cfvqa/updn", grid={"model.objective.fusion": ["sum", "harmonic"]}),
     dict(label="AdaVQA", config="adavqa/updn"),
     dict(label="GGE", config="gge/updn"),
-    dict(label="RandImg", config="randimg/updn", grid={"model.scheme.weight": [5, 12]}),
+    dict(label="RandImg", config="randimg/updn", grid={"model.scheme.weight": [1, 5, 12]}),
     dict(label="SSL", config="ssl/updn"),
     dict(label="VILLA", config="baseline/updn", options={"model.scheme.type": "VILLA"}),
     dict(label="AdvReg", config="advreg/updn"),

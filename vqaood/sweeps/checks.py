@@ -25,14 +25,7 @@ def unfinished(jobs: Sequence[Job], dataset: VQADataset | None) -> list[Job]:
         assert dataset is not None
         if not (done := [job for job in jobs if job.row.label == label and job.is_finished]):
             continue
-        has_tower = "model" in config and base_model_of(config)
-        own = (
-            dataset
-            if dataset.is_built_by(config["dataset"]) and not has_tower
-            else build_dataset(config)
-            if "model" in config
-            else DATASETS.build(config["dataset"])
-        )
+        own = _dataset_of(config, dataset)
         name_the_metric(config, own)
         for job in done:
             seeded = config if job.seed is None else config | {"randomness": job.config["randomness"]}
@@ -42,6 +35,12 @@ def unfinished(jobs: Sequence[Job], dataset: VQADataset | None) -> list[Job]:
                     f"{job.work_dir} holds another run: {'; '.join(changes[:3])}. Choose another --work-dir."
                 )
     return [job for job in jobs if not job.is_finished]
+
+
+def _dataset_of(config: Config, loaded: VQADataset) -> VQADataset:
+    if "model" in config and base_model_of(config):  # It reads the store of its own tower.
+        return build_dataset(config)
+    return loaded if loaded.is_built_by(config["dataset"]) else DATASETS.build(config["dataset"])
 
 
 def _checked(job: Job) -> Config:
