@@ -31,6 +31,20 @@ def test_sharing_the_padding_changes_neither_outputs_nor_gradients():
     torch.testing.assert_close(results[1:], results[:1] * 2)
 
 
+def test_given_word_vectors_leave_the_padding_alone_whether_or_not_it_is_shared():
+    backbone, batch = updn().backbone, random_batch(size=6)
+    batch = batch._replace(tokens=batch.tokens.flip(1))
+    words = torch.randn(*batch.tokens.shape, 3, requires_grad=True)
+    assert (batch.tokens == 0).any()
+    by_torch = backbone.gru(words * (batch.tokens != 0)[..., None])[0][:, -1]
+    ours = (backbone(batch._replace(free_shapes=free), words=words).question for free in (False, True))
+    results = [
+        [question, *torch.autograd.grad(question.square().sum(), [words, *backbone.gru.parameters()])]
+        for question in (by_torch, *ours)
+    ]
+    torch.testing.assert_close(results[1:], results[:1] * 2)
+
+
 def test_glove(tmp_path):
     lines = ["4 3", "cat 0.1 -0.2 0.3", "cat . . 9.0 9.0 9.0", "other 1.0 1.0 1.0", "4 4.0 5.0 6.0"]
     spec = DataSpec(["a"], ["4", "cat", "rare", "[PAD]"], 3, 5, 12)

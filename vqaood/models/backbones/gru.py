@@ -25,8 +25,8 @@ class GRU(nn.GRU):
         """The state [B, d] after each of the words [B, T, ·]."""
         return list(self._run(F.linear(words.transpose(0, 1), self.weight_ih_l0, self.bias_ih_l0).unbind()))
 
-    def last_state(self, embedding: nn.Embedding, tokens: Tensor) -> Tensor:
-        """For left-padded questions, with shapes that follow the tokens.
+    def last_state(self, embedding: nn.Embedding, tokens: Tensor, words: Tensor | None = None) -> Tensor:
+        """For left-padded questions, with shapes that follow the tokens. `words` replaces the tokens' vectors.
 
         Over half of the steps are on padding, where all questions have the same state. So row 0 alone reads
         padding, and each question branches off it at its first word.
@@ -36,9 +36,13 @@ class GRU(nn.GRU):
         starts, order = (tokens == pad).cumprod(1).sum(1).sort(stable=True)
         tokens = F.pad(tokens[order], (0, 0, 1, 0), value=pad)
         rows = (torch.searchsorted(starts, torch.arange(tokens.shape[1]), right=True) + 1).tolist()
-        # A word's projection is the same wherever it stands.
-        known, places = torch.cat([tokens[:count, step] for step, count in enumerate(rows)]).unique(return_inverse=True)
-        inputs = F.linear(embedding(known), self.weight_ih_l0, self.bias_ih_l0).index_select(0, places)
+        read = torch.cat([torch.arange(count) * tokens.shape[1] + step for step, count in enumerate(rows)])
+        if words is None:  # A word's projection is the same wherever it stands.
+            known, places = tokens.flatten()[read].unique(return_inverse=True)
+            inputs = F.linear(embedding(known), self.weight_ih_l0, self.bias_ih_l0).index_select(0, places)
+        else:
+            vectors = torch.cat([embedding(tokens[:1]), words.index_select(0, order)]).flatten(0, 1)
+            inputs = F.linear(vectors.index_select(0, read), self.weight_ih_l0, self.bias_ih_l0)
         *_, state = self._run(inputs.split(rows))
         return _grown(state, len(tokens))[1:].index_select(0, order.argsort())
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import torch
 from torch import Tensor, nn
 
 from vqaood.models.backbones.base import Backbone
@@ -35,9 +36,14 @@ class GRUBackbone(RecurrentBackbone):
         self.gru = GRU(inputs or word_width, width)
 
     def encode_question(self, batch: Batch, words: Tensor | None = None) -> Tensor:
-        if words is None and batch.free_shapes:
-            return self.gru.last_state(self.word_embedding, batch.tokens)
-        return self.gru.states(self.embed(batch, words))[-1]
+        """As in a transformer, `words` cannot change the padding before a question."""
+        if batch.free_shapes:
+            return self.gru.last_state(self.word_embedding, batch.tokens, words)
+        vectors = self.word_embedding(batch.tokens)
+        if words is not None:
+            is_padding = (batch.tokens == self.word_embedding.padding_idx).cumprod(1).bool()
+            vectors = torch.where(is_padding[..., None], vectors, words)
+        return self.gru.states(vectors)[-1]
 
     def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
         # On a CPU the number of rows differs from step to step.
