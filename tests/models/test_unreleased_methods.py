@@ -247,8 +247,11 @@ def test_mangos_noise_has_unit_length_and_each_side_trains_its_own_weights():
     assert schedule == [[False], [], [False], [], [True], [], [False]]
 
 
-def test_vgqe_grounds_each_word_in_the_regions():
+@pytest.mark.parametrize("free_shapes", [False, True])
+def test_vgqe_grounds_each_word_in_the_regions(free_shapes):
     backbone, batch = fitted("VGQE").backbone, random_batch()
+    batch = batch._replace(tokens=batch.tokens.flip(1), free_shapes=free_shapes)
+    batch.tokens[0] = 0
     words, labels = backbone.word_embedding(batch.tokens), backbone.labels(batch.features)
     weights = backbone.match_score(backbone.match(words[:, :, None] * labels[:, None])).softmax(2)
     grounded = backbone.found((weights * batch.features[:, None]).sum(2)) * backbone.word(words)

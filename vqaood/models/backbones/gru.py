@@ -25,6 +25,12 @@ class GRU(nn.GRU):
         """The state [B, d] after each of the words [B, T, ·]."""
         return list(self._run(F.linear(words.transpose(0, 1), self.weight_ih_l0, self.bias_ih_l0).unbind()))
 
+    def state_after(self, vectors: Tensor, places: Tensor) -> Tensor:
+        """The last state, where question b's word t is row `places[b, t]` of `vectors`."""
+        inputs = F.linear(vectors, self.weight_ih_l0, self.bias_ih_l0).index_select(0, places.T.flatten())
+        *_, state = self._run(inputs.split(len(places)))
+        return state
+
     def last_state(self, embedding: nn.Embedding, tokens: Tensor, words: Tensor | None = None) -> Tensor:
         """For left-padded questions, with shapes that follow the tokens. `words` replaces the tokens' vectors.
 

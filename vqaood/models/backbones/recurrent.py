@@ -35,15 +35,18 @@ class GRUBackbone(RecurrentBackbone):
         self.joint_width = self.object_width = self.question_width = width
         self.gru = GRU(inputs or word_width, width)
 
-    def encode_question(self, batch: Batch, words: Tensor | None = None) -> Tensor:
+    def embed(self, batch: Batch, words: Tensor | None) -> Tensor:
         """As in a transformer, `words` cannot change the padding before a question."""
+        vectors = self.word_embedding(batch.tokens)
+        return vectors if words is None else torch.where(self.leading_padding(batch)[..., None], vectors, words)
+
+    def leading_padding(self, batch: Batch) -> Tensor:
+        return (batch.tokens == self.word_embedding.padding_idx).cumprod(1).bool()
+
+    def encode_question(self, batch: Batch, words: Tensor | None = None) -> Tensor:
         if batch.free_shapes:
             return self.gru.last_state(self.word_embedding, batch.tokens, words)
-        vectors = self.word_embedding(batch.tokens)
-        if words is not None:
-            is_padding = (batch.tokens == self.word_embedding.padding_idx).cumprod(1).bool()
-            vectors = torch.where(is_padding[..., None], vectors, words)
-        return self.gru.states(vectors)[-1]
+        return self.gru.states(self.embed(batch, words))[-1]
 
     def hot_spots(self) -> Iterable[tuple[nn.Module, str]]:
         # On a CPU the number of rows differs from step to step.

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqaood.errors import UserError
@@ -63,8 +64,16 @@ class VGQE(UpDn):
         labels = batch.per_image(lambda images: self.labels(images.object_ids if self.class_names else images.features))
         # Two linear layers with nothing between them are one vector.
         weights = softmax_over(words * (self.match_score.weight @ self.match.weight) @ labels.mT, batch.region_mask)
-        grounded = self.found(weights @ batch.features) * self.word(words)
-        return torch.cat([self.gru.states(grounded)[-1], self.backward_gru.states(grounded.flip(1))[-1]], 1)
+        found, words = (weights @ batch.features).flatten(0, 1), words.flatten(0, 1)
+        places = torch.arange(len(words), device=words.device)
+        if batch.free_shapes:  # All of a question's padding is grounded alike, so its last token stands for it.
+            repeats = F.pad(self.leading_padding(batch)[:, 1:], (0, 1)).flatten()
+            found, words = (each.index_select(0, places[~repeats]) for each in (found, words))
+            places = (~repeats).cumsum(0) - (~repeats).long()
+        grounded, places = self.found(found) * self.word(words), places.view_as(batch.tokens)
+        return torch.cat(
+            [self.gru.state_after(grounded, places), self.backward_gru.state_after(grounded, places.flip(1))], 1
+        )
 
     def with_mismatches(self, batch: Batch, rows: Tensor) -> tuple[Encoded, Encoded]:
         return self(batch), self(batch.with_images(rows))
