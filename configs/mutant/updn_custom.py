@@ -1,4 +1,4 @@
 _base_ = "../baseline/updn_custom.py"
 
 # With our stand-in edits. For the published mutants, see README.md.
-model = dict(objective=dict(type="TypeExposure", width=128), scheme=dict(type="MUTANT"))
+model = dict(objective=dict(type="TypeExposure", width=128), scheme=dict(type="MUTANT", projection_weight=10.0))

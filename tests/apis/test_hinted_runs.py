@@ -40,8 +40,3 @@ def test_mutant_negates_although_no_training_question_does(demo_root, tmp_path):
     assert "not" in Checkpoint.load(tmp_path / "last.pth").spec["vocabulary"]
     (log,) = tmp_path.glob("*/*.log")
     assert "Twins with other words or another image: 0" not in log.read_text()
-
-
-def test_mutant_with_nothing_to_edit_is_refused(own, tmp_path):
-    with pytest.raises(UserError, match="change none of the questions"):
-        train(short_config(own / "data", tmp_path, "mutant/updn_custom.py", TINY))

@@ -50,8 +50,11 @@ def test_every_custom_config_runs_on_any_prepared_folder(own, demo_root, tmp_pat
     sizes = SMALL_LXMERT if "lxmert" in name else SMALL
     for number, root in enumerate((own / "data", demo_root)):
         config = short_config(root, tmp_path / str(number), name, sizes, train_cfg__max_iters=3)
-        if root != demo_root and name.startswith(("hint", "scr", "gs")):
-            with pytest.raises(UserError, match="needs hints, and the store has no class names"):
+        if root != demo_root and name.startswith(("hint", "scr", "gs", "mutant")):
+            cause = (
+                "change none of the questions" if "mutant" in name else "needs hints, and the store has no class names"
+            )
+            with pytest.raises(UserError, match=cause):
                 train(config)
             continue
         results = train(config)
