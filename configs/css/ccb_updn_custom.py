@@ -1,3 +1,3 @@
 _base_ = "./updn_custom.py"
 
-model = dict(objective=dict(type="CCB", content_weight=100.0, pooling="mean"))
+model = dict(objective=dict(type="CCB", branch_width=128, content_weight=100.0, pooling="mean"))

@@ -11,7 +11,7 @@ from vqaood.models.layers import fully_connected, log_odds, mean_region
 from vqaood.models.losses import bce
 from vqaood.models.objectives.lmh import LearnedMixin
 from vqaood.models.objectives.mixing import Alpha
-from vqaood.registry import OBJECTIVES, Fraction, NonNegative
+from vqaood.registry import OBJECTIVES, Count, Fraction, NonNegative
 from vqaood.structures import Batch, DataSpec, Encoded, Losses
 
 
@@ -33,13 +33,13 @@ class CCB(LearnedMixin):
         spec: DataSpec,
         entropy_weight: NonNegative = 0.42,
         dropout: Fraction = 0.5,
+        branch_width: Count | None = None,
         content_weight: NonNegative = 1.0,
         pooling: Literal["sum", "mean"] = "sum",
         alpha: Alpha | None = None,
     ) -> None:
         super().__init__(backbone, spec, entropy_weight, alpha)
-        self.content_weight = content_weight
-        self.pooling, width = pooling, backbone.joint_width
+        self.content_weight, self.pooling, width = content_weight, pooling, branch_width or backbone.joint_width
         self.context_question, self.context_image = (
             fully_connected(each, width) for each in (backbone.question_width, spec.feature_width)
         )

@@ -19,7 +19,7 @@ from vqaood.models.schemes.base import Scheme, Update
 from vqaood.models.schemes.gs import relevant
 from vqaood.models.sensitivity import best_answer, mean_over
 from vqaood.registry import SCHEMES, NonNegative, Settings
-from vqaood.structures import Batch, DataSpec, Losses, TrainingData
+from vqaood.structures import Batch, DataSpec, Encoded, Losses, TrainingData
 from vqaood.structures.questions import Questions
 
 _VECTOR_WIDTH = 300
@@ -91,17 +91,17 @@ class MUTANT(Scheme):
             removed = relevant(self.hints(batch)) & self.blanks[batch.rows, None]
             twin = backbone.blanking(twin, removed)
         pair, answers = [backbone(each) for each in (batch, twin)], self.of_answer(self.answer_vectors)
-        joints, right = (
-            [self.of_joint(each.joint).float() for each in pair],
-            [best_answer(each) for each in (batch, twin)],
-        )
+        # The heads hold most of the weights, so the two go through them together.
+        both = Encoded(torch.cat([each.joint for each in pair]), None, torch.cat([each.question for each in pair]))
+        joints, logits = self.of_joint(both.joint).float().chunk(2), objective.logits(both).chunk(2)
+        right = [best_answer(each) for each in (batch, twin)]
         contrast = sum(
             F.cross_entropy(cosines(joint, answers), mask) for joint, mask in zip(joints, right, strict=True)
         )
         alike = F.cosine_similarity(*(answers.float().index_select(0, mask.argmax(1)) for mask in right))
         pairwise = mean_over((F.cosine_similarity(*joints) - alike).abs(), right[0].any(1) & right[1].any(1))
-        mutant = torch.stack([*objective(pair[1], twin).values()]).sum()
-        return objective(pair[0], batch) | {
+        mutant = torch.stack([*objective.loss(logits[1], pair[1], twin).values()]).sum()
+        return objective.loss(logits[0], pair[0], batch) | {
             "mutant": self.mutant_weight * mutant,
             "projection": self.projection_weight * (contrast + pairwise),
         }
