@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 from torch.utils.module_tracker import ModuleTracker
@@ -51,6 +52,7 @@ def operations(config: dict[str, Any], trains: bool, device: torch.device) -> in
     model.to(counted_on)
     batch = batch._replace(features=batch.features.float(), free_shapes=device.type == "cpu")
     batch = batch.map(lambda tensor: tensor.to(counted_on))
+    model.scheme.start_iteration(1, np.random.default_rng(0))  # The first may have updates that are rare.
     if isinstance(model.scheme, XGGM):
         model.scheme.branch = "relation"
     counter = FlopCounterMode(display=False)

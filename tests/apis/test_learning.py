@@ -84,7 +84,5 @@ def test_a_broken_method_does_not(fault, scenes, tmp_path):
 @CONFIGS
 def test_the_shipped_config_learns(path, tmp_path):
     prepare_demo(tmp_path / "data")
-    # These begin by working against the question, so they need all their epochs. The rest need two.
-    shortened = {} if path.parent.name in ("adavqa", "advreg", "lmh", "rmlvqa") else {"train_cfg.max_epochs": 2}
-    metrics = train(short_config(tmp_path / "data", tmp_path / "run", path, shortened))["metrics"]
+    metrics = train(short_config(tmp_path / "data", tmp_path / "run", path, {"train_cfg.max_epochs": 2}))["metrics"]
     assert metrics["id/all"] > 40 and metrics["id/other"] > 80

@@ -1,6 +1,7 @@
 """Layers that several parts share."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -24,6 +25,15 @@ def cosine_contrast(anchor: Tensor, near: Tensor, far: Tensor) -> Tensor:
     anchor = anchor.float()
     to_near, to_far = (F.cosine_similarity(anchor, each.float()) for each in (near, far))
     return F.softplus(to_far - to_near)
+
+
+def last_layer_apart(head: nn.Module) -> tuple[nn.Module, Any]:
+    """An answer head's other layers, and its last linear one."""
+    if not isinstance(head, nn.Sequential):
+        return nn.Identity(), head
+    *earlier, final = head
+    inner, last = last_layer_apart(final)
+    return nn.Sequential(*earlier, inner), last
 
 
 def log_odds(log_chances: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Unshuffling (Teney, Abbasnejad and van den Hengel, 2020). A reconstruction: there is no release."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import torch
@@ -9,15 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqaood.models.backbones import Backbone
+from vqaood.models.layers import last_layer_apart
 from vqaood.models.objectives.base import Objective
 from vqaood.registry import OBJECTIVES, Count, NonNegative
 from vqaood.structures import Batch, DataSpec, Encoded, Losses, TrainingData
 
 _CLUSTERS_AN_ENVIRONMENT = 8
-
-
-def _flattened(head: nn.Module) -> list[Any]:
-    return [layer for part in head for layer in _flattened(part)] if isinstance(head, nn.Sequential) else [head]
 
 
 @OBJECTIVES.register_module()
@@ -46,7 +43,7 @@ class Unshuffling(Objective):
     ) -> None:
         super().__init__(backbone, spec)
         self.weight, self.relative, self.groups = weight, relative, groups
-        self.offsets = nn.Parameter(torch.zeros(environments, *_flattened(self.classifier)[-1].weight.shape))
+        self.offsets = nn.Parameter(torch.zeros(environments, *last_layer_apart(self.classifier)[1].weight.shape))
         for name in ("environment_of", "shares"):
             self.register_buffer(name, torch.empty(0), persistent=False)
 
@@ -68,9 +65,8 @@ class Unshuffling(Objective):
 
     def _losses(self, encoded: Encoded, batch: Batch) -> Losses:
         assert batch.target is not None
-        (*layers, last), hidden, own = _flattened(self.classifier), encoded.joint, self.environment_of[batch.rows]
-        for layer in layers:
-            hidden = layer(hidden)
+        layers, last = last_layer_apart(self.classifier)
+        hidden, own = layers(encoded.joint), self.environment_of[batch.rows]
         offsets, spread = self.apart(last.weight if self.relative else None, hidden.dtype)
         logits = last(hidden).float() + _by_environment(hidden, offsets, own, batch.free_shapes)
         wrong = F.binary_cross_entropy_with_logits(logits, batch.target, reduction="none").sum(1)

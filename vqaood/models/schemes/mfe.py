@@ -8,6 +8,7 @@ from vqaood.errors import UserError
 from vqaood.hardware.precision import products_in
 from vqaood.models.backbones import Backbone
 from vqaood.models.backbones.attending import attending
+from vqaood.models.layers import last_layer_apart
 from vqaood.models.objectives import Objective
 from vqaood.models.schemes.base import Scheme, Update
 from vqaood.registry import SCHEMES, Count, NonNegative
@@ -49,8 +50,11 @@ class MFE(Scheme):
         logits = objective.logits(encoded)
         with products_in(torch.float32, logits.device):
             noisy = [self._with_noise(each.float().repeat_interleave(_COPIES, 0)) for each in (encoded.question, image)]
-            chances = logits.softmax(1).repeat_interleave(_COPIES, 0)
-            level = (F.softplus(chances) - objective.classifier(backbone.fuse(*noisy)) * chances).mean()
+            (layers, last), chances = last_layer_apart(objective.classifier), logits.softmax(1)
+            # Σ z̃ p without z̃, so that the widest layer sees each question once and not each copy.
+            hidden = layers(backbone.fuse(*noisy)).unflatten(0, (-1, _COPIES)).mean(1)
+            agreement = (hidden * (chances @ last.weight)).sum() + (chances @ last.bias).sum()
+            level = F.softplus(chances).mean() - agreement / chances.numel()
             gradients = torch.autograd.grad(level, noisy, create_graph=True)
         # In float64, since the squares of these inverses pass float32's range.
         inverses = torch.stack([level / each.double().square().sum(1).mean().clamp_min(1e-30) for each in gradients])
