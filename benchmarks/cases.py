@@ -95,7 +95,7 @@ CASES = {
     **{f"{method}_updn_demo": _on("updn_demo", method, f"{method}/updn_custom.py") for method in _PASSES},
     "xggm_gin_lxmert_train": _XGGM._replace(overrides={"model.scheme.generator.type": "GIN"}),
     "xggm_gat_lxmert_train": _XGGM._replace(overrides={"model.scheme.generator.type": "GAT"}),
-    "villa_lxmert_train": _on("lxmert_train", "villa", "villa/lxmert_vqacp.py")._replace(gpu_batch=32),
+    "villa_lxmert_train": _on("lxmert_train", "villa", "villa/lxmert_vqacp.py")._replace(gpu_batch=32, cpu_batch=8),
     "ban_train": Case("baseline/ban_vqacp.py", 256, 32),
     "mcan_train": Case("baseline/mcan_vqacp.py", 64, 64),
     **{
