@@ -15,7 +15,7 @@ from vqaood.structures import Batch, DataSpec
 class RecurrentBackbone(Backbone):
     def __init__(self, spec: DataSpec, word_width: int, glove: str | None) -> None:
         super().__init__()
-        self.glove = glove
+        self.glove, self._pad_id = glove, spec.pad_id
         self.word_embedding = nn.Embedding(len(spec.vocabulary), word_width, padding_idx=spec.pad_id)
 
     def embed(self, batch: Batch, words: Tensor | None) -> Tensor:
@@ -41,7 +41,7 @@ class GRUBackbone(RecurrentBackbone):
         return vectors if words is None else torch.where(self.leading_padding(batch)[..., None], vectors, words)
 
     def leading_padding(self, batch: Batch) -> Tensor:
-        return (batch.tokens == self.word_embedding.padding_idx).cumprod(1).bool()
+        return (batch.tokens == self._pad_id).cumprod(1).bool()
 
     def encode_question(self, batch: Batch, words: Tensor | None = None) -> Tensor:
         if batch.free_shapes:
