@@ -36,6 +36,11 @@ def last_layer_apart(head: nn.Module) -> tuple[nn.Module, Any]:
     return nn.Sequential(*earlier, inner), last
 
 
+def leading_padding(tokens: Tensor, pad_id: int) -> Tensor:
+    """A mask [B, T] of the padding before each question. An unseen word within one is not marked."""
+    return (tokens == pad_id).cumprod(1).bool()
+
+
 def log_odds(log_chances: Tensor) -> Tensor:
     inside = log_chances.clamp_max(-1e-12)
     return inside - (-inside.expm1()).log()

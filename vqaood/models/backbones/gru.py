@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vqaood.models.backbones.repeated_linear import RepeatedLinear
+from vqaood.models.layers import leading_padding
 
 
 class GRU(nn.GRU):
@@ -39,7 +40,7 @@ class GRU(nn.GRU):
         """
         pad = embedding.padding_idx
         assert pad is not None
-        starts, order = (tokens == pad).cumprod(1).sum(1).sort(stable=True)
+        starts, order = leading_padding(tokens, pad).sum(1).sort(stable=True)
         tokens = F.pad(tokens[order], (0, 0, 1, 0), value=pad)
         rows = (torch.searchsorted(starts, torch.arange(tokens.shape[1]), right=True) + 1).tolist()
         read = torch.cat([torch.arange(count) * tokens.shape[1] + step for step, count in enumerate(rows)])

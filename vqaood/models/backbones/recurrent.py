@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from vqaood.models.backbones.base import Backbone
 from vqaood.models.backbones.gru import GRU
+from vqaood.models.layers import leading_padding
 from vqaood.models.pretrained.glove import load_glove
 from vqaood.structures import Batch, DataSpec
 
@@ -38,10 +39,11 @@ class GRUBackbone(RecurrentBackbone):
     def embed(self, batch: Batch, words: Tensor | None) -> Tensor:
         """As in a transformer, `words` cannot change the padding before a question."""
         vectors = self.word_embedding(batch.tokens)
-        return vectors if words is None else torch.where(self.leading_padding(batch)[..., None], vectors, words)
-
-    def leading_padding(self, batch: Batch) -> Tensor:
-        return (batch.tokens == self._pad_id).cumprod(1).bool()
+        return (
+            vectors
+            if words is None
+            else torch.where(leading_padding(batch.tokens, self._pad_id)[..., None], vectors, words)
+        )
 
     def encode_question(self, batch: Batch, words: Tensor | None = None) -> Tensor:
         if batch.free_shapes:

@@ -10,7 +10,7 @@ from vqaood.errors import UserError
 from vqaood.io.public_files import DETECTOR_CLASSES
 from vqaood.models.backbones.gru import GRU
 from vqaood.models.backbones.updn import UpDn
-from vqaood.models.layers import fully_connected, mlp, softmax_over
+from vqaood.models.layers import fully_connected, leading_padding, mlp, softmax_over
 from vqaood.models.pretrained.glove import phrase_vectors
 from vqaood.models.relations import object_names as read_object_names
 from vqaood.registry import BACKBONES, Count, Fraction
@@ -67,7 +67,7 @@ class VGQE(UpDn):
         found, words = (weights @ batch.features).flatten(0, 1), words.flatten(0, 1)
         places = torch.arange(len(words), device=words.device)
         if batch.free_shapes:  # All of a question's padding is grounded alike, so its last token stands for it.
-            repeats = F.pad(self.leading_padding(batch)[:, 1:], (0, 1)).flatten()
+            repeats = F.pad(leading_padding(batch.tokens, self._pad_id)[:, 1:], (0, 1)).flatten()
             found, words = (each.index_select(0, places[~repeats]) for each in (found, words))
             places = (~repeats).cumsum(0) - (~repeats).long()
         grounded, places = self.found(found) * self.word(words), places.view_as(batch.tokens)

@@ -73,11 +73,8 @@ class DetectionHints(_FromPlaces):
             raise UserError(
                 f"{path} has boxes for none of the {len(names.names):,} training images, such as {names.names[0]!r}."
             )
-        if (
-            max((max(box) for image in found.values() for each in image.detection for box in each.values()), default=2)
-            <= 1
-            < max(image.width for image in found.values())
-        ):
+        extents = [max(box) for image in found.values() for each in image.detection for box in each.values()]
+        if extents and max(extents) <= 1 and any(image.width > 1 for image in found.values()):
             raise UserError(f"The boxes in {path} are all within one pixel. Give them in pixels, not as fractions.")
         for row, (name, said) in enumerate(zip(names.values(), mentioned_words(data), strict=True)):
             if image := found.get(name):

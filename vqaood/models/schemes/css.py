@@ -9,7 +9,7 @@ from torch import Tensor
 from vqaood.models.backbones import Backbone
 from vqaood.models.content_words import ContentWords
 from vqaood.models.hints import build_hints
-from vqaood.models.layers import cosine_contrast
+from vqaood.models.layers import cosine_contrast, leading_padding
 from vqaood.models.objectives import Objective
 from vqaood.models.schemes.base import Scheme, Update
 from vqaood.models.schemes.gs import supervision
@@ -135,9 +135,7 @@ class CSS(Scheme):
             torch.arange(tokens.shape[1], device=tokens.device) == self.critical_words[batch.rows, None]
         )
         # As released, padding on the left reads as the vocabulary's last word in this one pass.
-        kept = tokens.masked_fill((tokens == pad).cumprod(1).bool(), max(pad - 1, 0)).masked_fill(
-            content & ~critical, pad
-        )
+        kept = tokens.masked_fill(leading_padding(tokens, pad), max(pad - 1, 0)).masked_fill(content & ~critical, pad)
         return critical, batch._replace(tokens=kept), batch._replace(tokens=tokens.masked_fill(critical, pad))
 
 

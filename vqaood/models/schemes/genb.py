@@ -43,11 +43,8 @@ class GenB(Scheme):
         discriminator_widths: Sequence[Count] = (1024, 512, 256),
     ) -> None:
         super().__init__(backbone, spec)
-        self.distillation_weight, self.noise_width, widths = (
-            distillation_weight,
-            noise_width,
-            [noise_width, *generator_widths],
-        )
+        self.distillation_weight, self.noise_width = distillation_weight, noise_width
+        widths = [noise_width, *generator_widths]
         self.bias_model = UpDn(spec, backbone.joint_width, backbone.word_embedding.embedding_dim)
         self.bias_head = self.bias_model.build_classifier(len(spec.answers))
         blocks = [

@@ -61,8 +61,6 @@ class GS(Scheme):
             further["supervision"] = self.weight * supervision(whole, blanked, batch, is_hinted)
         else:
             batch = backbone.for_several_passes(batch)
-            losses, logits = (
-                objective(backbone(batch), batch),
-                objective.logits(backbone(backbone.blanking(batch, removed))),
-            )
+            losses = objective(backbone(batch), batch)
+            logits = objective.logits(backbone(backbone.blanking(batch, removed)))
         return losses | {"twin": self.twin_weight * mean_over(F.softplus(logits).sum(1), is_hinted)} | further
